@@ -1,5 +1,6 @@
 //! Cameras and files, through the library, against OpenCV, ffmpeg, GStreamer and an RTSP server.
 
+mod batches;
 #[path = "../common/mod.rs"]
 mod common;
 mod jetson;

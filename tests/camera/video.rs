@@ -12,7 +12,7 @@ use crate::make::{ffmpeg, synthetic_video};
 use crate::service::{BUILT_IN, results};
 use crate::support::{difference, failure, next, open, play};
 
-const VIDEOS: [&str; 3] = ["bottle-detection.mp4", "car-detection.mp4", "one-by-one-person-detection.mp4"];
+pub const VIDEOS: [&str; 3] = ["bottle-detection.mp4", "car-detection.mp4", "one-by-one-person-detection.mp4"];
 
 #[test]
 #[ignore = "needs the test data, ffmpeg and GStreamer"]
