@@ -121,10 +121,12 @@ SHARED void score_anchor(const Outputs& outputs, const float* thresholds, u32 an
         if (!(objectness > least)) return;
 
         u32 best = head.first_class;
-        float best_value = read(outputs, level.scores, at, best);
+        float best_value = read(outputs, level.scores, at, best), runner_up = -3e38f;
         UNROLL
         for (u32 c = head.first_class + 1; c < head.classes; ++c) {
             const float value = read(outputs, level.scores, at, c);
+            const float lesser = value > best_value ? best_value : value;
+            if (lesser > runner_up) runner_up = lesser;
             if (value > best_value) best = c, best_value = value;
         }
         const bool softmax = head.scores == SOFTMAX || (head.scores == SOFTMAX_UNLESS_APPLIED && !is_distribution(outputs, level, at));
@@ -132,11 +134,12 @@ SHARED void score_anchor(const Outputs& outputs, const float* thresholds, u32 an
         const auto score_of = [&](float value) {
             return objectness * (softmax ? expf(value - shift) : head.scores == SIGMOID ? 1.0f / (1.0f + expf(-value)) : value);
         };
-        if (!head.every_class) {
-            offer(score_of(best_value), best);
-        } else if (score_of(best_value) > least) {
+        // A walk through the classes holds up the whole kernel, and an anchor seldom has two that pass.
+        if (head.every_class && score_of(runner_up) > least) {
             UNROLL
             for (u32 c = head.first_class; c < head.classes; ++c) offer(score_of(read(outputs, level.scores, at, c)), c);
+        } else {
+            offer(score_of(best_value), best);
         }
     });
 }

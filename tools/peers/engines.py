@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times the FP16 engine of jetlens's converters against that of NVIDIA's ONNX parser, each alone as a CUDA graph.
 
-Both have the model's own inputs and outputs, and take turns in one process. It needs what compare.py needs.
+Both have the model's own inputs and outputs, and take turns in one process. Each is loaded several times, since two
+loads of one plan differ by a few percent. Neither's results are checked. It needs what compare.py needs.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import torch
 from compare import PARSER_PLAN, output_of
 from pipelines import Engine, capture
 
-ROUNDS, LAUNCHES = 15, 20
+LOADS, ROUNDS, LAUNCHES = 8, 5, 10
 
 
 def milliseconds(graph: torch.cuda.CUDAGraph) -> float:
@@ -34,17 +35,21 @@ def row(binary: Path, model: Path, all_built: Barrier, gpu: Lock) -> str:
     try:
         with tempfile.TemporaryDirectory() as scratch:
             ours, theirs = Path(scratch) / "ours.plan", Path(scratch) / "theirs.plan"
-            output_of(binary, "build", model, "--precision", "fp16", "--state-dir", scratch, "--output", ours)
+            build = (binary, "build", model, "--precision", "fp16", "--state-dir", scratch, "--output", ours)
+            output_of("env", "CUDA_VISIBLE_DEVICES=", *build)
             output_of(sys.executable, PARSER_PLAN, model, theirs, "--fp16")
             engines = [Engine(ours), Engine(theirs)]
+            for _ in range(LOADS - 1):
+                engines += [Engine(ours, engines[0]), Engine(theirs, engines[1])]
             graphs = [capture(engine.enqueue)[0] for engine in engines]
     except SystemExit as error:
         return f"| {model} | {' '.join(str(error).split())[-300:]} | | |"
     finally:
         all_built.wait()
     with gpu:
-        ours_ms, theirs_ms = np.median([[milliseconds(graph) for graph in graphs] for _ in range(ROUNDS)], axis=0)
-    return f"| {model} | {ours_ms:.4f} | {theirs_ms:.4f} | {ours_ms / theirs_ms:.3f} |"
+        loads = np.median([[milliseconds(graph) for graph in graphs] for _ in range(ROUNDS)], axis=0).reshape(-1, 2)
+    cells = [f"{times.mean():.4f} ± {times.std():.4f}" for times in loads.T]
+    return f"| {model} | {cells[0]} | {cells[1]} | {loads[:, 0].mean() / loads[:, 1].mean():.3f} |"
 
 
 def main() -> None:

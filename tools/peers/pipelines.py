@@ -44,13 +44,16 @@ def to_json(rows: list[list[float]]) -> str:
 
 
 class Engine:
-    """A plan with a buffer of random values at each of its FP32 ports."""
+    """A plan with a buffer of random values at each of its FP32 ports. It reuses the kernels that `twin` compiled."""
 
-    def __init__(self, plan: Path) -> None:
+    def __init__(self, plan: Path, twin: "Engine | None" = None) -> None:
         trt = importlib.import_module("tensorrt_rtx_bindings")
         self.runtime = trt.Runtime(trt.Logger(trt.Logger.ERROR))
         self.engine = self.runtime.deserialize_cuda_engine(plan.read_bytes())
-        self.context = self.engine.create_execution_context()
+        self.config = self.engine.create_runtime_config()
+        self.cache: Any = twin.cache if twin else self.config.create_runtime_cache()
+        self.config.set_runtime_cache(self.cache)
+        self.context = self.engine.create_execution_context(self.config)
         names = [self.engine.get_tensor_name(index) for index in range(self.engine.num_io_tensors)]
         self.ports = [torch.rand(tuple(self.context.get_tensor_shape(name)), device="cuda") for name in names]
         for name, buffer in zip(names, self.ports, strict=True):
