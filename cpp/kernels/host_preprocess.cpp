@@ -6,23 +6,25 @@
 
 #include "preprocess.h"
 
-// Pixels above one another share their rows, so a column filters each row once. A longer one than this does not.
-const int MOST_SHARED_ROWS = 4096;
+// MAX_FRAME_SIDE in src/limits.rs.
+const u32 MOST_ROWS = 8192;
 
+// Pixels above one another share their rows, so a column filters each row once.
 static void filter_column(const Input& input, const Frame& frame, int x, void* tensor, u32 sample) {
-    Rgb rows[MOST_SHARED_ROWS];
+    Rgb rows[MOST_ROWS];
+    const auto filtered = [&](int row) -> Rgb& { return rows[static_cast<u32>(row) % MOST_ROWS]; };
     const Filter across = filter_at(frame.across, input.interpolation, x);
     int done = 0;
     for (int y = 0; y < static_cast<int>(input.height); ++y) {
-        const Filter down = filter_at(frame.down, input.interpolation, y);
-        if (x < frame.across.begin || x >= frame.across.end || y < frame.down.begin || y >= frame.down.end || down.end > MOST_SHARED_ROWS) {
-            preprocess_pixel(input, frame, x, y, tensor, sample);
+        if (!shows_picture(frame.across, x) || !shows_picture(frame.down, y)) {
+            store_pixel(input, padding_of(input), x, y, tensor, sample);
             continue;
         }
-        for (done = done > down.first ? done : down.first; done < down.end; ++done) {
-            rows[done] = apply(across, [&](int column) { return read_pixel(frame, column, done); });
-        }
-        store_pixel(input, apply(down, [&](int row) { return rows[row]; }), x, y, tensor, sample);
+        const Filter down = filter_at(frame.down, input.interpolation, y);
+        for (done = done > down.first ? done : down.first; done < down.end; ++done) filtered(done) = filter_row(frame, across, done);
+        Mean mean = {};
+        add_pixels(mean, down, down.first, down.end, filtered);
+        store_pixel(input, levels_of(mean), x, y, tensor, sample);
     }
 }
 
@@ -36,6 +38,6 @@ extern "C" __attribute__((flatten)) void jetlens_preprocess(const Input* shared_
         return;
     }
     for (int y = 0; y < height; ++y) {
-        for (int x = 0; x < width; ++x) preprocess_pixel(input, frame, x, y, tensor, sample);
+        for (int x = 0; x < width; ++x) store_bilinear(input, frame, x, y, tensor, sample);
     }
 }

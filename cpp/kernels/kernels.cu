@@ -10,14 +10,40 @@ __device__ void copy_to_shared(T& target, const T& source) {
     __syncthreads();
 }
 
+// A block of `preprocess` has a thread for each pixel of a tile.
+enum : int { TILE = 16 };
+
+// Pixels above one another share their rows, so a tile filters each row once, a thread to a row and column.
+__device__ void filter_tile(const Frame& frame, int left, int top, void* tensor) {
+    __shared__ Rgb rows[TILE][TILE];
+    const int column = threadIdx.x % TILE, row = threadIdx.x / TILE, x = left + column, y = top + row;
+    const auto down_at = [&](int pixel) { return filter_at(frame.down, INPUT.interpolation, pixel); };
+    const Filter across = filter_at(frame.across, INPUT.interpolation, x), down = down_at(y);
+    const bool column_shown = shows_picture(frame.across, x), shown = column_shown && shows_picture(frame.down, y);
+    Mean mean = {};
+    for (int first = down_at(top).first, end = down_at(top + TILE - 1).end; first < end; first += TILE) {
+        if (column_shown && first + row < end) rows[row][column] = filter_row(frame, across, first + row);
+        __syncthreads();
+        const auto filtered = [&](int at) { return rows[at - first][column]; };
+        if (shown) add_pixels(mean, down, max(first, down.first), min(first + TILE, down.end), filtered);
+        __syncthreads();
+    }
+    if (x < INPUT.width && y < INPUT.height) store_pixel(INPUT, shown ? levels_of(mean) : padding_of(INPUT), x, y, tensor, blockIdx.z);
+}
+
 extern "C" __global__ void preprocess(const Frame* frames, void* tensor) {
     __shared__ Frame frame;
     copy_to_shared(frame, frames[blockIdx.z]);
+    if (INPUT.interpolation != OPENCV_BILINEAR) {
+        const u32 columns = (INPUT.width + TILE - 1) / TILE, tiles = columns * ((INPUT.height + TILE - 1) / TILE);
+        for (u32 i = blockIdx.x; i < tiles; i += gridDim.x) filter_tile(frame, i % columns * TILE, i / columns * TILE, tensor);
+        return;
+    }
     // Neighbouring threads read along the frame's rows, also when the camera is on its side.
     const bool sideways = frame.across.step_x == 0;
     for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < INPUT.width * INPUT.height; i += gridDim.x * blockDim.x) {
         const u32 x = sideways ? i / INPUT.height : i % INPUT.width, y = sideways ? i % INPUT.height : i / INPUT.width;
-        preprocess_pixel(INPUT, frame, x, y, tensor, blockIdx.z);
+        store_bilinear(INPUT, frame, x, y, tensor, blockIdx.z);
     }
 }
 

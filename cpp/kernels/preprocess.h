@@ -99,26 +99,36 @@ SHARED float weight_of(const Filter& filter, int pixel) {
     return away < 1.0f ? (1.5f * away - 2.5f) * away * away + 1.0f : ((2.5f - 0.5f * away) * away - 4.0f) * away + 2.0f;
 }
 
-// A weighted mean along one axis, as whole levels.
+// A weighted mean along one axis. Pillow takes one axis after the other, and rounds to whole levels in between.
+struct Mean {
+    float sums[3], total;
+};
+
 template <class Read>
-SHARED Rgb apply(const Filter& filter, Read read) {
-    float sums[3] = {0.0f, 0.0f, 0.0f}, total = 0.0f;
-    for (int at = filter.first; at < filter.end; ++at) {
+SHARED void add_pixels(Mean& mean, const Filter& filter, int first, int end, Read read) {
+    for (int at = first; at < end; ++at) {
         const float weight = weight_of(filter, at);
         const Rgb pixel = read(at);
-        for (int c = 0; c < 3; ++c) sums[c] += weight * static_cast<float>(pixel.value[c]);
-        total += weight;
+        for (int c = 0; c < 3; ++c) mean.sums[c] += weight * static_cast<float>(pixel.value[c]);
+        mean.total += weight;
     }
+}
+
+SHARED Rgb levels_of(const Mean& mean) {
     Rgb rgb;
-    for (int c = 0; c < 3; ++c) rgb.value[c] = nearest(clamp(sums[c] / total, 0.0f, 255.0f));
+    for (int c = 0; c < 3; ++c) rgb.value[c] = nearest(clamp(mean.sums[c] / mean.total, 0.0f, 255.0f));
     return rgb;
 }
 
-// As Pillow and torchvision have it: one axis after the other, rounded and clipped in between.
-SHARED Rgb sample_filtered(const Frame& frame, Interpolation interpolation, int x, int y) {
-    const Filter across = filter_at(frame.across, interpolation, x), down = filter_at(frame.down, interpolation, y);
-    return apply(down, [&](int row) { return apply(across, [&](int column) { return read_pixel(frame, column, row); }); });
+SHARED Rgb filter_row(const Frame& frame, const Filter& across, int row) {
+    Mean mean = {};
+    add_pixels(mean, across, across.first, across.end, [&](int column) { return read_pixel(frame, column, row); });
+    return levels_of(mean);
 }
+
+SHARED bool shows_picture(const Axis& axis, int pixel) { return pixel >= axis.begin && pixel < axis.end; }
+
+SHARED Rgb padding_of(const Input& input) { return Rgb{{input.padding, input.padding, input.padding}}; }
 
 SHARED void store_pixel(const Input& input, const Rgb& rgb, int x, int y, void* tensor, u32 sample) {
     const u32 pixel = static_cast<u32>(y) * input.width + static_cast<u32>(x);
@@ -132,10 +142,7 @@ SHARED void store_pixel(const Input& input, const Rgb& rgb, int x, int y, void* 
     }
 }
 
-SHARED void preprocess_pixel(const Input& input, const Frame& frame, int x, int y, void* tensor, u32 sample) {
-    Rgb rgb = {{input.padding, input.padding, input.padding}};
-    if (x >= frame.across.begin && x < frame.across.end && y >= frame.down.begin && y < frame.down.end) {
-        rgb = input.interpolation == OPENCV_BILINEAR ? sample_bilinear(frame, x, y) : sample_filtered(frame, input.interpolation, x, y);
-    }
-    store_pixel(input, rgb, x, y, tensor, sample);
+SHARED void store_bilinear(const Input& input, const Frame& frame, int x, int y, void* tensor, u32 sample) {
+    const bool shown = shows_picture(frame.across, x) && shows_picture(frame.down, y);
+    store_pixel(input, shown ? sample_bilinear(frame, x, y) : padding_of(input), x, y, tensor, sample);
 }

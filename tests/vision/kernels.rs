@@ -100,7 +100,9 @@ impl Rig {
 fn gpu_preprocessing_equals_the_cpus() {
     compare_preprocessing(plain_vision(&[1, 3, 70, 90], Resize::Letterbox));
     for interpolation in [Interpolation::PillowBilinear, Interpolation::PillowBicubic] {
-        compare_preprocessing(crate::resizing(&[1, 70, 90, 3], (Resize::Crop, 0.9), interpolation));
+        for fit in [(Resize::Crop, 0.9), (Resize::Letterbox, 1.0)] {
+            compare_preprocessing(crate::resizing(&[1, 70, 90, 3], fit, interpolation));
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::vision::abi::{self, MaskJob};
 use crate::vision::{MaskSource, Vision, describe_frame};
 
 const STAGES: [Stage; 3] = [Stage::Preprocess, Stage::Model, Stage::Decode];
+/// One for each pixel of the `preprocess` kernel's tile.
 const PIXEL_THREADS: u32 = 256;
 const PIXEL_BLOCKS_PER_MULTIPROCESSOR: u32 = 6;
 /// As the `decode` kernel is declared.
