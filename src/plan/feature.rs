@@ -27,7 +27,8 @@ pub enum Feature {
     Normalization,
     Gelu,
     IsNan,
-
+    /// Averages that leave their padding out. TensorRT-RTX takes one for its twin that counts it.
+    ExclusiveAverage,
     LargeTopK,
     /// INT8 as Quantize and Dequantize layers.
     Quantize,
@@ -62,7 +63,7 @@ impl Feature {
             Self::Gelu => (V10_3, Rtx, false),
             // 10.3 has it, but that target also serves the first libraries of its family.
             Self::IsNan => (V10_13, Rtx, false),
-
+            Self::ExclusiveAverage => (V7_1, V11, true),
             Self::LargeTopK => (V8_4, Rtx, true),
             Self::Quantize => (V8_0, Rtx, false),
             Self::QuantizeFromFp16 => (V8_5, Rtx, false),

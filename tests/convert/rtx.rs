@@ -7,7 +7,7 @@ use jetlens::backend::cuda::Gpu;
 use jetlens::backend::tensorrt::{BuildSettings, Library, Progress, StoredPlan, port_names};
 use jetlens::convert::{ConvertOptions, convert};
 use jetlens::engine::{LoadedModel, Runner};
-use jetlens::graph::{Graph, Op, Port, Signature, Tensor};
+use jetlens::graph::{Binary, Graph, Op, Pooling, Port, Signature, Tensor, Window};
 use jetlens::import::{ImportOptions, Snapshot};
 use jetlens::plan::{Binding, Plan, Precision, Version};
 use prost::encoding::bytes::encode;
@@ -15,7 +15,7 @@ use prost::encoding::bytes::encode;
 use crate::chains::{joined, largest_error, seeds};
 use crate::common::env_path;
 use crate::generator::{Chain, SAMPLES, chain};
-use crate::support::{explicit, graph, listing, options};
+use crate::support::{Random, error, explicit, graph, listing, numbers, options, run_plain};
 
 const SETTINGS: BuildSettings = BuildSettings {
     workspace_bytes: 1 << 28,
@@ -144,4 +144,19 @@ fn gpu_random_chains_agree_with_the_reference() {
     };
     let faults: Vec<_> = chain_plans(40).filter_map(check).collect();
     assert!(faults.is_empty(), "{} chains fail:\n{}", faults.len(), faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_averages_that_differ_only_in_counting_their_padding_stay_apart() {
+    let model = graph(&[1, 4, 8, 8], |b, x| {
+        let window = Window { pad_before: vec![1; 2], pad_after: vec![1; 2], ..Window::new([3; 2]) };
+        let [counted, left_out] = [true, false].map(|count_padding| {
+            b.apply(Op::Pool { pooling: Pooling::Average { count_padding }, window: window.clone(), ceil: false }, &[x])
+        });
+        b.apply(Op::Binary(Binary::Sub), &[counted?, left_out?])
+    });
+    let (gpu, input) = (Gpu::open().unwrap().expect("there is a GPU"), Random(1).quarters(&[1, 4, 8, 8]));
+    let found = run_on_gpu(&gpu, &convert(&model, &options(explicit(Version::Rtx))).unwrap(), input.clone()).unwrap();
+    assert!(error(&numbers(&found[0]), &run_plain(&model, &input)) < 1e-5);
 }

@@ -6,7 +6,7 @@ use super::convolution::with_two_axes;
 use super::{movement, taps};
 use crate::convert::net::Net;
 use crate::graph::{Binary, Border, Pooling, Reduction, Tensor, Window};
-use crate::plan::{LayerKind, Target, TensorId};
+use crate::plan::{Feature, LayerKind, Target, TensorId};
 
 /// `shape` is the output's, which tells whether a last window overhangs the padding.
 pub fn pool(net: &mut Net, x: TensorId, pooling: Pooling, window: &Window, shape: &[usize]) -> Result<TensorId> {
@@ -47,8 +47,9 @@ fn with_layer(net: &mut Net, mut x: TensorId, mut pooling: Pooling, axes: &[Axis
     let mut corrections = vec![1.0];
     let is_even = axes.iter().all(|axis| axis.before == axis.after && axis.overhang() == 0);
     let is_padded = axes.iter().any(|axis| axis.before > 0);
+    let can_exclude = net.has(Feature::ExclusiveAverage) && !net.for_dla;
     if let Pooling::Average { count_padding } = pooling
-        && (!is_even || (net.for_dla && is_padded && !count_padding))
+        && (!is_even || (is_padded && !count_padding && !can_exclude))
     {
         let take = |sizes: &mut Vec<usize>| [vec![0, 0], std::mem::replace(sizes, vec![0; axes.len()])].concat();
         x = movement::pad(net, x, &take(&mut window.pad_before), &take(&mut window.pad_after), Border::Constant(0.0))?;
