@@ -7,9 +7,10 @@ mod replay;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use figures::Figures;
 use figures::{Live, Samples};
 use floor::Floor;
@@ -25,7 +26,7 @@ use crate::service;
 
 /// Our frames and the floor's alternate in this many rounds, so that a drifting clock speed affects both alike.
 const ROUNDS: u64 = 10;
-const LIVE_FRAMES_PER_SECOND: f64 = 30.0;
+const LIVE_INTERVAL: Duration = Duration::from_nanos(1_000_000_000 / 30);
 
 struct Bench {
     analyser: Analyser,
@@ -85,10 +86,11 @@ pub fn measure(model: &Model, cameras: Vec<Camera>, options: &RunOptions, bench:
     figures.set_latencies(samples);
 
     let batches = frames.div_ceil(bench.analyser.batch as u64);
-    figures.frames_per_second = bench.play(None, Some(batches * bench.analyser.batch as u64))?.frames_per_second;
+    let wanted = batches * bench.analyser.batch as u64;
+    figures.frames_per_second = bench.play(None, |results, _| results >= wanted)?.frames_per_second;
     figures.floor_frames_per_second = floor.as_mut().map(|floor| floor.frames_per_second(batches)).transpose()?;
     if !live.is_zero() {
-        figures.live = Some(bench.play(Some(live), None)?);
+        figures.live = Some(bench.play(Some(LIVE_INTERVAL), |_, time| time >= live)?);
     }
     Ok(figures)
 }
@@ -126,28 +128,29 @@ impl Bench {
         Ok(())
     }
 
-    /// Runs every camera through the pipeline's own threads: at a camera's pace for a time, or else flat out.
-    fn play(&mut self, time: Option<Duration>, most_results: Option<u64>) -> Result<Live> {
-        let pace = time.map(|time| (Duration::from_secs_f64(1.0 / LIVE_FRAMES_PER_SECOND), time));
-        let cameras: Vec<_> = self.recordings.iter().map(|recording| recording.camera(pace)).collect();
-        // Filling the pool's buffers for the first time is no part of the steady state.
-        let warm_up = 4 * self.analyser.batch.max(cameras.len());
-        let most_results = most_results.map(|results| results + warm_up as u64);
-        let run = Run { stop: &AtomicBool::new(false), most_results, stats: &Stats::new(cameras.len()), hub: None };
-        let (mut seen, mut latencies) = (0, Vec::new());
-        let (mut first, mut last) = (Clocks::now(), Clocks::now());
+    /// Runs every camera through the pipeline's own threads, with `interval` between its frames or else flat out, until
+    /// the results and the time so far are enough.
+    fn play(&mut self, interval: Option<Duration>, is_enough: impl Fn(u64, Duration) -> bool) -> Result<Live> {
+        let cameras: Vec<_> = self.recordings.iter().map(|recording| recording.camera(interval)).collect();
+        // Filling each camera's buffers for the first time is no part of the steady state.
+        let mut warm_up = vec![4 * self.analyser.batch.div_ceil(cameras.len()); cameras.len()];
+        let (stop, stats) = (AtomicBool::new(false), Stats::new(cameras.len()));
+        let (mut began, mut ended, mut latencies) = (Clocks::now(), None, Vec::new());
+        let run = Run { stop: &stop, most_results: None, stats: &stats, hub: None };
         run.go(&mut self.analyser, cameras, |analysed| {
             std::hint::black_box(self.encoder.encode(&analysed.result()));
-            let latency = analysed.slot.frame.captured.elapsed();
-            (seen, last) = (seen + 1, Clocks::now());
-            if seen <= warm_up {
-                first = last
-            } else {
-                latencies.push(latency)
+            if warm_up.iter().any(|&left| left > 0) {
+                warm_up[analysed.slot.camera] = warm_up[analysed.slot.camera].saturating_sub(1);
+                began = Clocks::now();
+            } else if ended.is_none() {
+                latencies.push(analysed.slot.frame.captured.elapsed());
+                ended = is_enough(latencies.len() as u64, began.wall.elapsed()).then(Clocks::now);
+                stop.store(ended.is_some(), Relaxed);
             }
             Ok(())
         })?;
-        Ok(Live::new(latencies, last.wall - first.wall, last.cpu - first.cpu))
+        let ended = ended.context("the cameras stopped before the benchmark did")?;
+        Ok(Live::new(latencies, ended.wall - began.wall, ended.cpu - began.cpu))
     }
 }
 

@@ -53,9 +53,9 @@ impl Recording {
         self.frames.iter().map(slot).collect()
     }
 
-    /// A live camera if `pace` gives its frame interval and how long it runs; otherwise an endless file.
-    pub fn camera(&self, pace: Option<(Duration, Duration)>) -> Camera {
-        let source = Replay { recording: self.clone(), pace, began: Instant::now(), number: 0, filled: Vec::new() };
+    /// A live camera if it has an `interval` between frames; otherwise an endless file.
+    pub fn camera(&self, interval: Option<Duration>) -> Camera {
+        let source = Replay { recording: self.clone(), interval, began: Instant::now(), number: 0, filled: Vec::new() };
         Camera { view: self.view, ..Camera::new(&self.name, source) }
     }
 }
@@ -76,7 +76,7 @@ fn repack_as_nv12(layout: &mut FrameLayout, pixels: &mut Vec<u8>) {
 
 struct Replay {
     recording: Recording,
-    pace: Option<(Duration, Duration)>,
+    interval: Option<Duration>,
     began: Instant,
     number: u32,
     /// Each buffer that has been filled, with the frame that it keeps from then on.
@@ -85,15 +85,12 @@ struct Replay {
 
 impl Source for Replay {
     fn is_live(&self) -> bool {
-        self.pace.is_some()
+        self.interval.is_some()
     }
 
     fn read(&mut self, buffer: &mut dyn FrameBuffer) -> Result<Capture> {
         self.number += 1;
-        if let Some((interval, time)) = self.pace {
-            if interval * self.number > time {
-                return Ok(Capture::End);
-            }
+        if let Some(interval) = self.interval {
             std::thread::sleep((interval * self.number).saturating_sub(self.began.elapsed()));
         }
         let frames = &self.recording.frames;
