@@ -1,5 +1,9 @@
 //! 64-bit integers are exact or refused.
 
+use jetlens::convert::{ConvertOptions, convert};
+use jetlens::graph::Tensor;
+use jetlens::plan::Version;
+
 use crate::model::*;
 
 /// Slices `x` from 1 to `end`, which the nodes compute.
@@ -40,4 +44,13 @@ fn what_32_bits_cannot_hold_is_refused() {
     on_integers.nodes("y = Identity most").assert_refused("does not fit into a 32-bit integer");
     sliced("end = ReduceProd pair").list("pair", &[1 << 16, 1 << 16]).assert_refused("does not fit into a 32-bit");
     sliced("end = Div one zero").assert_refused("divides an integer by zero");
+}
+
+#[test]
+fn a_class_map_in_bytes_converts_for_tensorrt_7() {
+    let model = on_vector(4).nodes("class = ArgMax x").node(node("y = Cast class").with("to", int(UINT8)));
+    let options = ConvertOptions { version: Version::V7_1, ..ConvertOptions::default() };
+    let plan = convert(&model.import(), &options).unwrap();
+    let outputs = jetlens::backend::cpu::evaluate(&plan, &[Tensor::f32([4], [1.0, 2.0, 9.0, 4.0])]).unwrap();
+    assert_eq!(outputs[0].as_i32().unwrap(), [2]);
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 
 use super::element::Element;
-use crate::graph::{DType, GraphBuilder, Shape, ValueId};
+use crate::graph::{DType, GraphBuilder, Op, Shape, ValueId};
 
 #[derive(Clone)]
 pub struct Operand {
@@ -54,6 +54,13 @@ impl Operand {
     /// The value as an output of the model.
     pub fn into_port(self, graph: &mut GraphBuilder) -> Result<ValueId> {
         let id = self.value()?;
-        if self.element.is_integer() { graph.cast(id, DType::I32) } else { Ok(id) }
+        if !self.element.is_integer() {
+            return Ok(id);
+        }
+        // Bytes are held as floats. TensorRT 7 cannot cast those back, so take the integers that they were made from.
+        let nodes = &graph.graph().nodes;
+        let producer = nodes.binary_search_by_key(&id, |node| node.outputs[0]).ok().map(|index| &nodes[index]);
+        let source = producer.filter(|node| node.op == Op::Cast(DType::F32)).map(|node| node.inputs[0]);
+        graph.cast(source.filter(|&source| graph.dtype(source) == DType::I32).unwrap_or(id), DType::I32)
     }
 }
