@@ -106,6 +106,7 @@ fn wrong_options_and_files_name_the_cause() {
         ("--model model.onnx --camera synthetic --bogus", 2, "--bogus"),
         ("--model model.onnx --camera synthetic --mean 1,2", 2, "one value or three"),
         ("--model model.onnx --camera synthetic --std 0", 2, "above zero"),
+        ("--model model.onnx --camera synthetic --mean 0.485,0.456,0.406 --std 0.229", 2, "by 255"),
         ("--model model.onnx --camera synthetic --decoder ssd", 2, "model.onnx"),
         ("--model model.onnx --camera synthetic --labels no.png", 2, "4 classes, but no.png has 1"),
         ("--model model.onnx --camera synthetic rtsp://me:hunter2@host/a", 2, "rtsp://me:…@host"),

@@ -68,6 +68,9 @@ impl DecodeOptions {
                 _ => usage_error!("--{option} takes one value or three, not {}", values.len()),
             }
         };
+        if !self.std.is_empty() && self.std.iter().all(|&std| std < 1.0) && self.mean.iter().all(|&mean| mean <= 1.0) {
+            usage_error!("--mean and --std are on the 0-255 scale: multiply values for the 0-1 scale by 255");
+        }
         // A model's crop belongs to its own way of resizing.
         let fit = self.resize.filter(|&resize| resize != usual.fit.resize).map_or(usual.fit, Fit::whole);
         Ok(Recipe {
