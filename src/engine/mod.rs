@@ -108,7 +108,10 @@ pub fn build(
     let plain = plain_plan.map(|_| stored::prepare(&unchanged, gpu.as_ref())).transpose()?;
     let built = stored::prepare(&order, gpu.as_ref())?;
     if let Some((path, plain)) = plain_plan.zip(plain) {
-        prebuilt::write_plain(&plain, order.labels(), path)?;
+        prebuilt::write_plain(&plain, &order, gpu.is_some(), path)?;
+        if gpu.is_none() {
+            log::warn!("with no GPU {} is not verified, so jetlens will run its model instead", path.display());
+        }
         if order.adapter_settings().is_some_and(|adapter| !adapter.options.is_empty()) {
             log::warn!("{} holds no decoding option: give them again with it", path.display());
         }
@@ -139,7 +142,7 @@ fn load_on_cpu(order: &Order) -> Result<LoadedModel> {
     let options = convert::ConvertOptions { fp16_inputs: false, fp16_outputs: false, ..options };
     let plan = convert::convert(&graph, &options).with_context(|| order.model.to_string())?;
     Ok(LoadedModel {
-        signature: graph.signature(),
+        signature: order.with_plans_names(graph.signature()),
         runner: Runner::Cpu(cpu::Executor::new(&plan).with_context(|| order.model.to_string())?),
         max_batch: plan.batch,
         description: format!("the CPU, {precision}"),

@@ -10,7 +10,7 @@ use super::{AdapterSettings, LoadRequest, Model, Picture, is_prebuilt, only_set,
 use crate::board::Board;
 use crate::config::{BatchModeChoice, ModelOptions, PrecisionChoice};
 use crate::convert::{self, ConvertOptions, Ranges};
-use crate::graph::Graph;
+use crate::graph::{Graph, Signature};
 use crate::import::{ImportOptions, Snapshot};
 use crate::limits::{MAX_BATCH, MAX_CALIBRATION_PICTURES};
 use crate::plan::{BatchMode, Precision, Version};
@@ -21,11 +21,13 @@ pub struct Order {
     pub model: Model,
     pub options: ModelOptions,
     pub request: LoadRequest,
+    /// The class names of the prebuilt plan that the model stands in for.
+    pub plans_names: Option<String>,
 }
 
 impl Order {
     pub fn new(model: Model, options: &ModelOptions, request: &LoadRequest) -> Result<Self> {
-        let order = Self { model, options: options.clone(), request: request.clone() };
+        let order = Self { model, options: options.clone(), request: request.clone(), plans_names: None };
         if !options.calibration.is_empty() && options.precision != PrecisionChoice::Int8 {
             usage_error!("--calibration is for INT8: give --precision int8 with it");
         }
@@ -72,6 +74,11 @@ impl Order {
 
     pub fn labels(&self) -> Option<&[String]> {
         Some(&self.adapter_settings()?.labels.as_ref()?.1)
+    }
+
+    pub fn with_plans_names(&self, mut signature: Signature) -> Signature {
+        signature.metadata.extend(self.plans_names.clone().map(|names| ("names".to_owned(), names)));
+        signature
     }
 
     /// What another board needs, besides the model, to find this order's engine and to name its classes.

@@ -108,7 +108,7 @@ impl Lookup<'_> {
             max_batch: runner.max_batch(),
             runner: Runner::TensorRt(runner),
             description: format!("{}, {}, engine {}", gpu.info().name, entry.header, entry.short_id()),
-            signature: entry.header.signature,
+            signature: self.order.with_plans_names(entry.header.signature),
         })
     }
 }

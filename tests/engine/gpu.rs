@@ -138,6 +138,17 @@ fn gpu_a_plain_plan_runs_with_and_without_its_metadata() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn gpu_a_plain_plan_written_without_one_gives_way_to_its_source() {
+    let rig = Rig::new();
+    rig.write("model.onnx", models::overflowing());
+    log(rig.jetlens("build model.onnx --output model.plan").env("CUDA_VISIBLE_DEVICES", ""));
+    let (results, log) = rig.infer(&mut rig.jetlens("infer model.plan"));
+    assert_says(&log, &["no GPU to verify it on", "taking model.onnx"]);
+    assert!(results.iter().all(|(x, y)| (y - 1000.0 * x.abs()).abs() < 1.0), "{results:?}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn gpu_an_entry_that_no_longer_loads_is_built_again() {
     let rig = Rig::new();
     rig.infer(&mut rig.jetlens(INFER));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{env_path, fail, succeed};
+use crate::common::{data, env_path, fail, succeed};
 use crate::rig::{BUILDING, Rig, assert_says, assert_scaled, find_in, log, rtx};
 
 /// Builds a plan with NVIDIA's own parser.
@@ -56,6 +56,34 @@ fn a_plan_of_another_version_is_rebuilt_from_its_source_or_both_are_named() {
     assert_says(&log(&mut rig.jetlens("build old.plan --source model.onnx")), &["taking model.onnx", BUILDING]);
     rig.write("model.engine", &prefixed);
     assert_says(&log(&mut rig.jetlens("build model.engine")), &["taking model.onnx", "is ready"]);
+}
+
+#[test]
+#[ignore = "needs TensorRT-RTX and the test data"]
+fn a_plans_source_gets_its_shape_and_labels() {
+    let rig = Rig::new();
+    std::fs::copy(data("models/yolo11_pose.onnx"), rig.path("pose.onnx")).unwrap();
+    rig.write("names", "dancer");
+    log(&mut rig.under("1.5", "build pose.onnx --input-shape images=1x3x96x128 --labels names --output pose.engine"));
+    assert_says(&log(&mut rig.jetlens("build pose.engine --output new.engine")), &["taking pose.onnx"]);
+    let [old, new] = ["pose.engine.json", "new.engine.json"]
+        .map(|name| serde_json::from_slice::<serde_json::Value>(&std::fs::read(rig.path(name)).unwrap()).unwrap());
+    assert_eq!((&new["inputs"], &new["metadata"]), (&old["inputs"], &old["metadata"]));
+    log(&mut rig.bare("run --model pose.engine --backend cpu --camera synthetic --frames 1 --only dancer"));
+}
+
+#[test]
+#[ignore = "needs TensorRT-RTX"]
+fn a_plan_that_is_damaged_or_has_another_shape_gives_way_to_its_source() {
+    let rig = Rig::new();
+    log(&mut rig.jetlens("build model.onnx --output plain.plan"));
+    let message = fail(&mut rig.jetlens("build plain.plan --input-shape x=1x2x8x8"), 1);
+    assert_says(&message, &["`x` is fixed at f32[1, 2, 4, 4]", "--source"]);
+    assert_says(&log(&mut rig.jetlens("build plain.plan --precision fp32")), &["apply only to a rebuild"]);
+    let plan = std::fs::read(rig.path("plain.plan")).unwrap();
+    rig.write("plain.plan", &plan[..plan.len() / 2]);
+    assert_says(&fail(&mut rig.jetlens("build plain.plan"), 1), &["damaged or replaced", "plain.plan.json"]);
+    assert_says(&log(&mut rig.jetlens("build plain.plan --source model.onnx")), &["taking model.onnx", "is ready"]);
 }
 
 #[test]

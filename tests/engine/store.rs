@@ -173,6 +173,17 @@ fn an_approval_holds_for_one_platform_and_one_build() {
 }
 
 #[test]
+fn an_export_replaces_only_an_export() {
+    let rig = Rig::new();
+    rig.write("fleet", FORMAT_1);
+    log(&mut rig.bare("engines import fleet"));
+    let id = rig.engines()[0]["id"].as_str().unwrap().to_owned();
+    log(&mut rig.bare(&format!("engines export {id} fleet")));
+    assert_says(&fail(&mut rig.bare(&format!("engines export {id} model.onnx")), 2), &["model.onnx exists"]);
+    assert_eq!(std::fs::read(rig.path("model.onnx")).unwrap(), crate::models::scaling(2.0));
+}
+
+#[test]
 fn what_is_no_export_is_refused_and_changes_nothing() {
     let rig = Rig::new();
     rig.write("cut", &FORMAT_1[..FORMAT_1.len() - 1]);

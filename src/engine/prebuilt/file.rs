@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::backend::tensorrt::LibraryVersion;
+use crate::engine::Order;
 use crate::engine::store::{self, Entry};
-use crate::graph::Signature;
+use crate::graph::{Port, Signature};
 use crate::limits::MAX_ENGINE_METADATA_BYTES;
 
 const SIDECAR_FORMAT: u32 = 1;
@@ -20,11 +21,14 @@ const SIDECAR_FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Sidecar {
     format: u32,
-    /// The plan's BLAKE3 hash, since another tool may have replaced the plan alone.
+    /// The plan's BLAKE3 hash.
     plan: String,
     pub library: LibraryVersion,
     pub batch: usize,
     pub port_names: Vec<String>,
+    /// It was built with no GPU at hand.
+    #[serde(default)]
+    pub unverified: bool,
     #[serde(flatten)]
     pub signature: Signature,
 }
@@ -33,7 +37,7 @@ pub struct PlanFile {
     map: Mmap,
     start: usize,
     pub digest: String,
-    pub metadata: BTreeMap<String, String>,
+    prefix: BTreeMap<String, String>,
     pub sidecar: Option<Sidecar>,
 }
 
@@ -41,14 +45,28 @@ impl PlanFile {
     pub fn open(path: &Path) -> Result<Self> {
         let map = store::map(path)?;
         ensure!(!map.is_empty(), "it is empty");
-        let (start, metadata) = if LibraryVersion::is_plan(&map) { Default::default() } else { read_prefix(&map)? };
+        let (start, prefix) = if LibraryVersion::is_plan(&map) { Default::default() } else { read_prefix(&map)? };
         let digest = blake3::hash(&map[start..]).to_string();
-        let sidecar = read_sidecar(&sidecar_path(path), &digest);
-        Ok(Self { map, start, digest, metadata, sidecar })
+        let sidecar = read_sidecar(&sidecar_path(path));
+        Ok(Self { map, start, digest, prefix, sidecar })
     }
 
     pub fn plan(&self) -> &[u8] {
         &self.map[self.start..]
+    }
+
+    /// Whether it is the plan that the sidecar was written for, if there is one.
+    pub fn is_intact(&self) -> bool {
+        self.sidecar.as_ref().is_none_or(|sidecar| sidecar.plan == self.digest)
+    }
+
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        self.sidecar.as_ref().map_or(&self.prefix, |ours| &ours.signature.metadata)
+    }
+
+    /// As far as they are known without loading it.
+    pub fn inputs(&self) -> &[Port] {
+        self.sidecar.as_ref().map_or(&[], |ours| &ours.signature.inputs)
     }
 
     pub fn built_with(&self) -> Option<LibraryVersion> {
@@ -90,35 +108,35 @@ fn python_literal(value: &Value) -> String {
     }
 }
 
-fn sidecar_path(plan: &Path) -> PathBuf {
+pub fn sidecar_path(plan: &Path) -> PathBuf {
     plan.with_added_extension("json")
 }
 
-fn read_sidecar(path: &Path, digest: &str) -> Option<Sidecar> {
+fn read_sidecar(path: &Path) -> Option<Sidecar> {
     if !path.exists() {
         return None;
     }
     let read = || {
         let sidecar: Sidecar = serde_json::from_str(&crate::config::read_text(path)?)?;
         ensure!(sidecar.format == SIDECAR_FORMAT, "a newer jetlens wrote it");
-        ensure!(sidecar.plan == digest, "it describes another plan");
         Ok(sidecar)
     };
     read().inspect_err(|error| log::warn!("{} is ignored: {error:#}", path.display())).ok()
 }
 
 /// Writes an entry's plan for its largest batch, and the metadata beside it.
-pub fn write_plain(entry: &Entry, labels: Option<&[String]>, path: &Path) -> Result<()> {
+pub fn write_plain(entry: &Entry, order: &Order, is_verified: bool, path: &Path) -> Result<()> {
     let header = &entry.header;
     let (plan, &batch) = entry.plans().zip(&header.batches).last().context("the entry holds no plan")?;
-    let mut signature = header.signature.clone();
-    signature.metadata.extend(labels.map(|names| ("names".to_owned(), Value::from(names).to_string())));
+    let mut signature = order.with_plans_names(header.signature.clone());
+    signature.metadata.extend(order.labels().map(|names| ("names".to_owned(), Value::from(names).to_string())));
     let sidecar = Sidecar {
         format: SIDECAR_FORMAT,
         plan: blake3::hash(plan).to_string(),
         library: header.library,
         batch,
         port_names: header.port_names.clone(),
+        unverified: !is_verified,
         signature,
     };
     for (path, bytes) in [(path, plan), (&sidecar_path(path), &serde_json::to_vec_pretty(&sidecar)?)] {

@@ -15,8 +15,8 @@ use super::worker::Display;
 use super::{LoadedModel, Model, Order, Runner, stored};
 use crate::backend::cuda::{Gpu, GpuInfo};
 use crate::backend::tensorrt::{Library, Pinning, StoredPlan};
-use crate::graph::Signature;
-use file::PlanFile;
+use crate::graph::{Port, Signature};
+use file::{PlanFile, sidecar_path};
 
 const EXTENSIONS: [&str; 3] = ["engine", "plan", "trt"];
 const SOURCE_EXTENSIONS: [&str; 3] = ["onnx", "pdmodel", "json"];
@@ -33,7 +33,7 @@ pub enum Outcome<T> {
 }
 
 pub fn load(order: &Order, gpu: &GpuInfo) -> Result<LoadedModel> {
-    match with_plan(order, |library, file| start(order, library, file))? {
+    match with_plan(order, true, |library, file| start(order, library, file))? {
         Outcome::Usable(loaded) => Ok(loaded),
         Outcome::Rebuild(source) => stored::load(&source, gpu),
     }
@@ -41,14 +41,13 @@ pub fn load(order: &Order, gpu: &GpuInfo) -> Result<LoadedModel> {
 
 /// Finds out whether the plan will load: by loading it or, with no GPU, by its version.
 pub fn check(order: &Order, gpu: Option<&GpuInfo>) -> Result<Outcome<String>> {
-    with_plan(order, |library, file| {
-        match gpu {
-            Some(_) => drop(start(order, library, file)?),
-            None => {
-                ensure!(file.built_with() == Some(library.version()), "plans suit only the version that built them")
-            }
+    with_plan(order, gpu.is_some(), |library, file| {
+        let suits = format!("nothing to build: {} suits {}", order.model, library.version());
+        if gpu.is_some() {
+            return start(order, library, file).map(|_| suits);
         }
-        Ok(format!("nothing to build: {} suits {}", order.model, library.version()))
+        ensure!(file.built_with() == Some(library.version()), "plans suit only the version that built them");
+        Ok(suits + ", as far as its version tells: there is no GPU to load it on")
     })
 }
 
@@ -57,8 +56,7 @@ pub fn source_for_cpu(order: Order) -> Result<Order> {
     if !order.is_prebuilt() {
         return Ok(order);
     }
-    open(&order)?;
-    rebuild(&order, anyhow!("a prebuilt engine needs an NVIDIA GPU and TensorRT"))
+    rebuild(&order, &open(&order)?, anyhow!("a prebuilt engine needs an NVIDIA GPU and TensorRT"))
 }
 
 fn open(order: &Order) -> Result<PlanFile> {
@@ -72,8 +70,29 @@ fn path_of(order: &Order) -> &Path {
     }
 }
 
-fn with_plan<T>(order: &Order, attempt: impl Fn(&Library, &PlanFile) -> Result<T>) -> Result<Outcome<T>> {
+/// What a plan's sidecar says against it.
+fn check_sidecar(order: &Order, file: &PlanFile, will_run: bool) -> Result<()> {
+    let sidecar = sidecar_path(path_of(order));
+    let otherwise = format!("remove {} to take it as it is", sidecar.display());
+    ensure!(file.is_intact(), "it was damaged or replaced after jetlens wrote it ({otherwise})");
+    let is_unverified = file.sidecar.as_ref().is_some_and(|ours| ours.unverified);
+    ensure!(!(will_run && is_unverified), "it was built with no GPU to verify it on ({otherwise})");
+    for Port { name, ty } in file.inputs() {
+        let given = order.options.input_shape.iter().rfind(|(other, _)| other == name);
+        ensure!(given.is_none_or(|(_, shape)| *shape == ty.shape), "its input `{name}` is fixed at {ty}");
+    }
+    Ok(())
+}
+
+fn with_plan<T>(
+    order: &Order,
+    will_run: bool,
+    attempt: impl Fn(&Library, &PlanFile) -> Result<T>,
+) -> Result<Outcome<T>> {
     let file = open(order)?;
+    if let Err(reason) = check_sidecar(order, &file, will_run) {
+        return Ok(Outcome::Rebuild(rebuild(order, &file, reason)?.into()));
+    }
     let outcome = newest_that_works(&order.options, |library, _| {
         library.insist_on_fp32(false);
         if file.sidecar.is_none() {
@@ -90,13 +109,19 @@ fn with_plan<T>(order: &Order, attempt: impl Fn(&Library, &PlanFile) -> Result<T
         })
     });
     match outcome {
-        Ok(usable) => Ok(Outcome::Usable(usable)),
+        Ok(usable) => {
+            if order.precision().is_some() || order.batch_mode().is_some() {
+                log::warn!("{} is built already: --precision and --batch-mode apply only to a rebuild", order.model);
+            }
+            Ok(Outcome::Usable(usable))
+        }
         Err(error) if !may_be_the_librarys(&error) => Err(error.context(order.model.to_string())),
-        Err(error) => Ok(Outcome::Rebuild(rebuild(order, error)?.into())),
+        Err(error) => Ok(Outcome::Rebuild(rebuild(order, &file, error)?.into())),
     }
 }
 
-fn rebuild(order: &Order, reason: anyhow::Error) -> Result<Order> {
+/// The order for the plan's source, with the plan's own shapes and class names.
+fn rebuild(order: &Order, file: &PlanFile, reason: anyhow::Error) -> Result<Order> {
     let Some(source) = order.options.source.clone().or_else(|| source_beside(path_of(order))) else {
         let lacks_plugin = format!("{reason:#}").to_lowercase().contains("plugin");
         let plugin = if lacks_plugin { "its plugins with --plugin, or " } else { "" };
@@ -106,7 +131,11 @@ fn rebuild(order: &Order, reason: anyhow::Error) -> Result<Order> {
         crate::usage_error!("--source takes a model, and {} is an engine", source.display());
     }
     log::warn!("{}: {reason:#}; taking {} instead", order.model, source.display());
-    Ok(Order { model: Model::File(source), ..order.clone() })
+    let plans_names = file.metadata().get("names").cloned();
+    let mut order = Order { model: Model::File(source), plans_names, ..order.clone() };
+    // First, since the last shape given for an input counts.
+    order.options.input_shape.splice(..0, file.inputs().iter().map(|port| (port.name.clone(), port.ty.shape.clone())));
+    Ok(order)
 }
 
 /// `yolo.onnx` for `yolo.engine`, or for `yolo.onnx.engine`.
@@ -144,7 +173,7 @@ fn start(order: &Order, library: &Library, file: &PlanFile) -> Result<LoadedMode
         store.keep_cache(&id, compiled);
     }
     let (inputs, outputs) = runner.ports().split_at(runner.input_count());
-    let metadata = file.sidecar.as_ref().map_or(&file.metadata, |ours| &ours.signature.metadata).clone();
+    let metadata = file.metadata().clone();
     Ok(LoadedModel {
         signature: Signature { inputs: inputs.to_vec(), outputs: outputs.to_vec(), metadata },
         max_batch: runner.max_batch(),

@@ -10,7 +10,7 @@ use memmap2::Mmap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const MAGIC: &[u8; 8] = b"JETLENS\0";
+pub const MAGIC: &[u8; 8] = b"JETLENS\0";
 const FORMAT: u32 = 1;
 const CHECKSUM: Range<usize> = 16..48;
 const ALIGNMENT: usize = 64;

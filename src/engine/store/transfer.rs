@@ -39,6 +39,9 @@ impl Store {
     }
 
     pub fn export(&self, entry: &Entry, path: &Path) -> Result<()> {
+        if container::map(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(container::MAGIC)) {
+            usage_error!("{} exists and is no exported engine: give another name", path.display());
+        }
         let id = entry.id();
         let group = self.groups()?.into_iter().find(|group| group.id == id).context("the engine was just pruned")?;
         let approvals = group.approvals(entry);

@@ -45,7 +45,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(order: &Order, attempt: &Attempt) -> Self {
-        let Order { model, options, request: LoadRequest { build, examples, adapter, .. } } = order.clone();
+        let Order { model, options, request: LoadRequest { build, examples, adapter, .. }, .. } = order.clone();
         let adapter = adapter.map(|adapter| adapter.settings().clone());
         let mut job = Self { model, options, build, examples, adapter, attempt: attempt.clone(), paths: Vec::new() };
         job.paths = job.each_path().into_iter().map(|path| std::mem::take(path).into()).collect();
@@ -57,7 +57,7 @@ impl Job {
         self.each_path().into_iter().zip(paths).for_each(|(field, path)| *field = path.into());
         let Self { model, options, build, examples, adapter, attempt, .. } = self;
         let request = LoadRequest { build, examples, adapter: adapter.map(restore).transpose()?, ..Default::default() };
-        Ok((Order { model, options, request }, attempt))
+        Ok((Order { model, options, request, plans_names: None }, attempt))
     }
 
     fn each_path(&mut self) -> Vec<&mut PathBuf> {
