@@ -135,6 +135,8 @@ impl Opener<'_> {
             self.takes_only(&[])?;
             Ok(Box::new(Pictures::single(path)?))
         } else {
+            // GStreamer's decoder never says that one has ended.
+            ensure!(!start.starts_with(b"GIF8"), "{}: save the GIF as PNG, JPEG or MP4", path.display());
             let launch = Launch::video_file(path).with_context(|| {
                 format!("{}: it is not a PNG, JPEG or Y4M file, and other files need GStreamer", path.display())
             })?;

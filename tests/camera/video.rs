@@ -79,6 +79,25 @@ fn videos_as_people_have_them_show_the_same_picture() {
 
 #[test]
 #[ignore = "needs ffmpeg and GStreamer"]
+fn a_video_keeps_its_range_however_fully_it_is_tagged() {
+    let folder = tempfile::tempdir().unwrap();
+    let all = "-colorspace bt709 -color_primaries bt709 -color_trc bt709";
+    for (tags, matrix) in
+        [("", None), ("-colorspace bt470bg", Some(ColourMatrix::Bt601)), (all, Some(ColourMatrix::Bt709))]
+    {
+        for (format, range) in [("yuvj420p", ColourRange::Full), ("yuv420p", ColourRange::Limited)] {
+            for video in ["clip.mp4", "clip.mkv"].map(|name| folder.path().join(name)) {
+                let options = format!("-f lavfi -i color=red:s=1280x720 -frames:v 1 -pix_fmt {format} {tags}");
+                ffmpeg(&options.split_whitespace().collect::<Vec<_>>(), &video);
+                let layout = play(&video).unwrap()[0].frame.layout;
+                assert_eq!((layout.range, layout.matrix), (range, matrix.unwrap_or(layout.matrix)), "{video:?} {tags}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg and GStreamer"]
 fn what_is_no_video_is_named_before_the_run_starts() {
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| folder.path().join(name);
@@ -86,6 +105,8 @@ fn what_is_no_video_is_named_before_the_run_starts() {
     fs::write(at("cut.mp4"), &fs::read(at("cut.mp4")).unwrap()[..2000]).unwrap();
     fs::write(at("letter.mp4"), "Dear reader, this is no video at all.\n".repeat(9)).unwrap();
     ffmpeg(&["-f", "lavfi", "-i", "sine=d=1"], &at("sound.mp4"));
+    synthetic_video(&at("moving.gif"), &[]);
+    assert!(failure(at("moving.gif")).contains("save the GIF as"));
     for (name, cause) in [("cut.mp4", "no playable streams"), ("letter.mp4", "text file"), ("sound.mp4", "no video")] {
         assert!(open(at(name)).is_err(), "{name}");
         let message = failure(at(name));

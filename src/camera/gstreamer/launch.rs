@@ -10,8 +10,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::library::has_element;
+use super::mp4;
 use super::rtsp::RtspUrl;
-use crate::camera::ModeRequest;
+use crate::camera::{ColourRange, ModeRequest};
 use crate::usage_error;
 
 pub const SOURCE: &CStr = c"source";
@@ -33,12 +34,21 @@ pub struct Launch {
     /// What GStreamer's messages must not repeat passwords from.
     pub private_text: String,
     pub is_live: bool,
+    /// What the source is known to have, whatever its caps say.
+    pub range: Option<ColourRange>,
 }
 
 impl Launch {
     fn new(elements: &str, label: &str, is_live: bool) -> Self {
         let description = format!("{elements} ! {TO_SINK}");
-        Self { description, properties: Vec::new(), label: label.into(), private_text: String::new(), is_live }
+        Self {
+            description,
+            properties: Vec::new(),
+            label: label.into(),
+            private_text: String::new(),
+            is_live,
+            range: None,
+        }
     }
 
     pub fn csi(sensor: &str, mode: ModeRequest) -> Result<Self> {
@@ -70,7 +80,9 @@ impl Launch {
         // Phones note which way is up, as they do in pictures.
         let elements = format!("filesrc name=source ! {} ! videoconvert ! videoflip video-direction=auto", decoder()?);
         let properties = vec![(c"location", CString::new(path.as_os_str().as_bytes())?)];
-        Ok(Self { properties, ..Self::new(&elements, &path.display().to_string(), false) })
+        // What NVIDIA's converter makes of full range is unknown, so there the caps stand.
+        let range = (!has_element(c"nvvidconv")? && mp4::has_full_range(path)).then_some(ColourRange::Full);
+        Ok(Self { properties, range, ..Self::new(&elements, &path.display().to_string(), false) })
     }
 
     /// Takes a pipeline as people have it: with the shell's quotes around caps, or OpenCV's `appsink` at its end.

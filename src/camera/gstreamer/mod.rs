@@ -4,6 +4,7 @@ mod argus;
 mod jitter_buffers;
 mod launch;
 mod library;
+mod mp4;
 mod object;
 mod pipeline;
 mod player;

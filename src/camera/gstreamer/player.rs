@@ -54,7 +54,7 @@ impl Player {
             label: launch.label.clone(),
             is_live: launch.is_live,
             is_bt601_unless_tagged: launch.is_bt601_unless_tagged(),
-            colours,
+            colours: Colours { range: colours.range.or(launch.range), ..colours },
             limit: RateLimit::new(max_rate),
             corrupt_frames: CorruptFrames::of(&launch.label),
             frames: 0,

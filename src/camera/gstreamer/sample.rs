@@ -1,5 +1,6 @@
 //! One decoded frame, still in GStreamer's memory.
 
+use std::ffi::CStr;
 use std::ptr::NonNull;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -50,7 +51,9 @@ impl Sample {
             ensure!(!caps.is_null() && self.api.gst_video_info_from_caps(&mut info, caps) != 0, "it gives no video");
             let tag =
                 self.api.gst_structure_get_string(self.api.gst_caps_get_structure(caps, 0), c"colorimetry".as_ptr());
-            if tag.is_null() && is_bt601_unless_tagged {
+            if !tag.is_null() {
+                restore_partial_tag(&mut info, &CStr::from_ptr(tag).to_string_lossy());
+            } else if is_bt601_unless_tagged {
                 info.colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
             }
             let is_mapped = self.api.gst_video_frame_map(&mut frame, &info, self.buffer(), GST_MAP_READ) != 0;
@@ -66,6 +69,13 @@ impl Drop for Sample {
     fn drop(&mut self) {
         // SAFETY: the reference is this value's own.
         unsafe { self.api.gst_mini_object_unref(self.pointer.as_ptr().cast()) }
+    }
+}
+
+/// GStreamer drops all of a `range:matrix:transfer:primaries` whose matrix is unknown, which is written as zero.
+fn restore_partial_tag(info: &mut GstVideoInfo, tag: &str) {
+    if let Some(Ok(range @ 1..)) = tag.split_once(':').map(|(range, _)| range.parse()) {
+        info.colorimetry.range = range;
     }
 }
 
