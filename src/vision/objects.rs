@@ -131,12 +131,9 @@ impl ObjectFinder {
             );
             if self.head.boxes == Boxes::None {
                 self.found.objects.push(object);
-            } else if self.reported_above.get(class_id as usize).is_some_and(|&least| object.score <= least) {
-                if self.found.weak.len() < self.max_objects {
-                    let weak = self.locate(object, candidate, placement, filter);
-                    self.found.weak.extend(weak);
-                }
-            } else if let Some(object) = self.locate(object, candidate, placement, filter) {
+            } else if !self.is_weak(&object)
+                && let Some(object) = self.locate(object, candidate, placement, filter)
+            {
                 let keypoints = self.keypoints(candidate, placement);
                 self.found.objects.push(Object { keypoints, ..object });
                 if let Some(masks) = &mut self.masks {
@@ -144,10 +141,30 @@ impl ObjectFinder {
                 }
             }
         }
+        if !self.reported_above.is_empty() && self.found.objects.len() < self.max_objects {
+            self.find_weak(result, placement, filter);
+        }
         if let Some(masks) = &mut self.masks {
             masks.trace(source, placement, &mut self.found)?;
         }
         Ok(&mut self.found)
+    }
+
+    fn is_weak(&self, object: &Object) -> bool {
+        self.reported_above.get(object.class_id as usize).is_some_and(|&least| object.score <= least)
+    }
+
+    /// Last, so that a box that is not reported suppresses none that is, whatever their classes' thresholds.
+    fn find_weak(&mut self, result: &[u32], placement: &Placement, filter: &FilterOptions) {
+        for rank in 0..self.ranking.len() {
+            let candidate = Candidate::nth(&self.head, result, self.ranking[rank].1 as usize);
+            let class_id = candidate.class_id(&self.head);
+            let object = Object { class_id, score: candidate.score(), ..Object::default() };
+            if self.is_weak(&object) && self.found.weak.len() < self.max_objects {
+                let weak = self.locate(object, candidate, placement, filter);
+                self.found.weak.extend(weak);
+            }
+        }
     }
 
     /// Gives an object its place, unless it is a duplicate or is filtered out.

@@ -27,13 +27,21 @@ fn vision(signature: &Signature, decoder: &str) -> anyhow::Result<Vision> {
 
 /// Decodes outputs as if from a frame of 128 by 128.
 fn find(vision: &Vision, outputs: &[Vec<f32>], filter: &FilterOptions) -> anyhow::Result<Found> {
-    let head = vision.decoder.head();
+    find_for(false, vision, outputs, filter)
+}
+
+fn find_for(tracker: bool, vision: &Vision, outputs: &[Vec<f32>], filter: &FilterOptions) -> anyhow::Result<Found> {
+    let (head, mut finder) = (vision.decoder.head(), ObjectFinder::new(vision, filter));
+    let mut thresholds = vision.thresholds(filter)?;
+    if tracker {
+        finder.keep_weak(&mut thresholds);
+    }
     let outputs = host::Outputs::new(head, outputs.iter().map(Vec::as_slice));
     let (mut keys, mut result) = (vec![0; head.most_keys()], vec![0; head.result_words()]);
-    outputs.decode(0, &vision.thresholds(filter)?, &mut keys, &mut result);
+    outputs.decode(0, &thresholds, &mut keys, &mut result);
     let placement = vision.preprocessor.place(&FrameLayout::packed(PixelFormat::Grey, 128, 128), &View::default());
     let mut masks = Masks(vision, &outputs, vec![0.0; vision.mask_nodes()]);
-    Ok(std::mem::take(ObjectFinder::new(vision, filter).find((&result, 0), &placement, filter, &mut masks)?))
+    Ok(std::mem::take(finder.find((&result, 0), &placement, filter, &mut masks)?))
 }
 
 /// Each object's class, score in percent and box.
@@ -246,4 +254,14 @@ fn nms_may_cross_classes_and_no_score_is_above_one() {
     }
     let error = find(&model, &output(6.5), &FilterOptions::default()).unwrap_err();
     assert!(error.to_string().contains("a score of 6.5"), "{error}");
+}
+
+#[test]
+fn a_box_kept_for_the_tracker_suppresses_none_that_is_reported() {
+    let vision = vision(&signature(INPUT, &[("out", &[1, 7, 84])], &[THREE]), "auto").unwrap();
+    let given: [&[f32]; 3] =
+        [&[9., 9., 9., 9., 0.8, 0., 0.], &[9., 9., 9., 9., 0., 0.5, 0.], &[40., 9., 9., 9., 0., 0., 0.2]];
+    let filter = FilterOptions { agnostic_nms: true, label_score: vec![("a".into(), 0.9)], ..Default::default() };
+    let [plain, tracked] = [false, true].map(|on| find_for(on, &vision, &[columns(84, &given)], &filter).unwrap());
+    assert_eq!((&tracked.objects, plain.objects.len(), tracked.weak.len()), (&plain.objects, 1, 1));
 }
