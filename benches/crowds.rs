@@ -16,7 +16,7 @@ use jetlens::vision::abi::MaskJob;
 use jetlens::vision::decoders::Task;
 use jetlens::vision::drawing::{Canvas, Trails, draw_objects};
 use jetlens::vision::tracker::Tracker;
-use jetlens::vision::zones::{Counter, PlaceSettings, Places};
+use jetlens::vision::zones::{Counter, Field, PlaceSettings, Places};
 use jetlens::vision::{MaskSource, ObjectFinder, Vision, host};
 
 const ANCHORS: usize = 8400;
@@ -132,7 +132,7 @@ fn tracking(count: usize) -> Result<()> {
         tracker.update(number * FRAME_US, &mut frames[number as usize % 60], &[])
     });
     time(&format!("8 zones and 8 lines, {count} objects"), || {
-        counter.update(&tracker, PICTURE, |passage| _ = black_box(passage))
+        counter.update(&tracker, Field::whole(PICTURE), |passage| _ = black_box(passage))
     });
     Ok(())
 }

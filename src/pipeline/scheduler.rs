@@ -42,6 +42,7 @@ impl Run<'_> {
                 let (name, is_live) = (camera.name.clone(), camera.source.is_live());
                 std::thread::Builder::new().name(format!("camera {index}")).spawn_scoped(scope, move || {
                     defer!(pool.end(index));
+                    defer!(self.stats.cameras[index].has_ended.store(true, Relaxed));
                     // A live camera mends what it can by itself. All else ends the run, for systemd to start it again.
                     let closer = is_live.then(|| guard((), |()| pool.close()));
                     // The others may run for ever, so do not keep this until they end.

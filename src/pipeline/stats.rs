@@ -31,6 +31,8 @@ impl Stage {
 pub struct CameraStats {
     /// A live camera that has failed, and is being tried again.
     pub is_offline: AtomicBool,
+    /// It will give no more frames, as a file at its end.
+    pub has_ended: AtomicBool,
     pub results: AtomicU64,
     /// Frames that the source skipped, or that a newer one displaced.
     pub frames_dropped: AtomicU64,

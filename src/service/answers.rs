@@ -85,6 +85,7 @@ impl Prepared {
 
 fn progress(stats: &Stats) -> Progress {
     let camera = |stats: &CameraStats| CameraProgress {
+        ended: stats.has_ended.load(Relaxed),
         results: stats.results.load(Relaxed),
         frames_dropped: stats.frames_dropped.load(Relaxed),
         candidates_dropped: stats.candidates_dropped.load(Relaxed),
@@ -113,6 +114,16 @@ impl Answers {
         stats.add_time(Stage::Tracking, tracked - began);
         stats.add_time(Stage::Report, tracked.elapsed());
         Ok(())
+    }
+
+    /// Call it after the last frame, while the links still take events.
+    pub fn close_counts(&self) {
+        let catalog = self.hub.catalog();
+        self.tracking.finish(catalog, |result, passage| self.hub.pass(result, passage));
+        for (index, line) in catalog.lines.iter().enumerate() {
+            let ([inward, outward], camera) = (self.hub.crossings(index), &catalog.cameras[line.camera].name);
+            log::info!("{camera}: line {:?} has counted {inward} in and {outward} out", line.name);
+        }
     }
 
     pub fn finish(self) -> Result<()> {

@@ -74,6 +74,7 @@ pub fn run(
             })
         })
     });
+    answers.close_counts();
     served.and(reporter.finish()).and(answers.finish())?;
     log_losses(&catalog, &stats);
     Ok(())

@@ -10,7 +10,7 @@ use jetlens::engine::Model;
 use jetlens::pipeline::{Analyser, Run, Stats, Tracking};
 use jetlens::report::{Direction, Object, Passage, PassageKind};
 use jetlens::service;
-use jetlens::vision::zones::{Counter, Places};
+use jetlens::vision::zones::{Counter, Field, Places};
 
 use crate::{dice, options, tracker};
 
@@ -80,7 +80,7 @@ fn jittering_boxes_give_the_true_counts_whatever_is_dropped() {
             let visible = scene.truth(frame, SIZE[0], SIZE[1]).filter(|real| real.visible > 0.3);
             let mut objects: Vec<_> = visible.map(detect).collect();
             tracker.update((frame as f64 * 1e6 / FRAMES_PER_SECOND) as u64, &mut objects, &[]);
-            counter.update(&tracker, SIZE, |passage| count(&mut counts, passage));
+            counter.update(&tracker, Field::whole(SIZE), |passage| count(&mut counts, passage));
         }
         assert!(expected.values().sum::<u32>() > 200, "{expected:?}");
         assert_eq!(counts, expected, "seed {seed}");

@@ -32,7 +32,7 @@ impl Families {
     fn add_camera(&mut self, state: &CameraState) {
         let (camera, progress) = (("camera", state.name), &state.progress);
         for (name, help, value) in [
-            ("camera_up", "Whether the camera works", state.online.into()),
+            ("camera_up", "Whether the camera works", (state.online && !state.progress.ended).into()),
             ("camera_paused", "Whether a command has paused the camera", state.paused.into()),
             ("results_total", "Frames analysed", progress.results),
             ("frames_dropped_total", "Frames skipped or displaced by newer ones", progress.frames_dropped),

@@ -9,6 +9,7 @@ use crate::report::{Hub, Place};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct CameraProgress {
+    pub ended: bool,
     pub results: u64,
     pub frames_dropped: u64,
     pub candidates_dropped: u64,

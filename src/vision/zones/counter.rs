@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::line::Approach;
 use super::zone::{self, Whereabouts};
-use super::{PlaceSettings, Places, Sighting};
+use super::{Field, PlaceSettings, Places, Sighting};
 use crate::report::{Passage, PassageKind};
 use crate::vision::tracker::{Track, Tracker};
 
@@ -43,12 +43,12 @@ impl Stay {
 type Act = Option<(PassageKind, u32)>;
 
 impl Watch<Option<Stay>> {
-    fn step(&mut self, track: &Track, picture: [f32; 2]) -> Act {
+    fn step(&mut self, track: &Track, field: Field) -> Act {
         let (zone, state) = (self.index, &mut self.states[track.slot]);
         if state.is_none() && !self.counts_class[track.class_id as usize] {
             return None;
         }
-        let sighting = Sighting::new(track.bounds, self.settings.anchor, picture);
+        let sighting = Sighting::new(track.bounds, self.settings.anchor, field);
         match (zone::locate(&self.settings.points, &sighting), &mut *state) {
             (Whereabouts::Away, _) => self.end(track),
             (Whereabouts::Near, None) => None,
@@ -72,9 +72,9 @@ impl Watch<Option<Stay>> {
 }
 
 impl Watch<Approach> {
-    fn step(&mut self, track: &Track, picture: [f32; 2]) -> Act {
+    fn step(&mut self, track: &Track, field: Field) -> Act {
         let (line, approach) = (&self.settings.points, &mut self.states[track.slot]);
-        let sighting = |bounds| Sighting::new(bounds, self.settings.anchor, picture);
+        let sighting = |bounds| Sighting::new(bounds, self.settings.anchor, field);
         if track.begins_path {
             *approach = Approach::new(line, &sighting(track.origin));
         }
@@ -105,21 +105,27 @@ impl Counter {
         }
     }
 
-    /// Call it after each of the tracker's updates. `picture` is the frame's width and height.
-    pub fn update(&mut self, tracker: &Tracker, picture: [u32; 2], mut pass: impl FnMut(Passage)) {
-        let picture = picture.map(|side| side as f32);
-        let mut tell = |track: &Track, act: Act| {
-            if let Some(((kind, class_id), track)) = act.zip(track.id) {
-                pass(Passage { kind, track, class_id });
-            }
-        };
+    /// Call it after each of the tracker's updates.
+    pub fn update(&mut self, tracker: &Tracker, field: Field, mut pass: impl FnMut(Passage)) {
+        let mut tell = |track: &Track, act: Act| passage(track, act).into_iter().for_each(&mut pass);
         for track in tracker.ended().iter().filter(|track| track.id.is_some()) {
             self.lines.iter().for_each(|line| tell(track, line.end(track)));
             self.zones.iter_mut().for_each(|zone| tell(track, zone.end(track)));
         }
         for track in tracker.tracks().iter().filter(|track| track.id.is_some() && track.misses == 0) {
-            self.lines.iter_mut().for_each(|line| tell(track, line.step(track, picture)));
-            self.zones.iter_mut().for_each(|zone| tell(track, zone.step(track, picture)));
+            self.lines.iter_mut().for_each(|line| tell(track, line.step(track, field)));
+            self.zones.iter_mut().for_each(|zone| tell(track, zone.step(track, field)));
         }
     }
+
+    /// The crossings of objects that have vanished just past a line, for a recording that ends before their tracks do.
+    pub fn last_crossings(&self, tracker: &Tracker) -> impl Iterator<Item = Passage> {
+        let vanished = tracker.tracks().iter().filter(|track| track.misses > 0);
+        vanished.flat_map(|track| self.lines.iter().filter_map(|line| passage(track, line.end(track))))
+    }
+}
+
+fn passage(track: &Track, act: Act) -> Option<Passage> {
+    let (kind, class_id) = act?;
+    Some(Passage { kind, track: track.id?, class_id })
 }

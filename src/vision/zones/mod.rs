@@ -8,8 +8,8 @@ use anyhow::Result;
 pub use counter::Counter;
 use serde::Deserialize;
 
-use super::Vision;
 use super::abi::Boxes;
+use super::{Placement, Vision};
 use crate::config::{FilterOptions, TrackingOptions};
 use crate::limits::MAX_PLACES;
 use crate::report::Place;
@@ -56,6 +56,25 @@ pub struct PlaceSettings {
     pub dwell: Option<f32>,
 }
 
+/// A picture's size, and the corners of the region to which its boxes are clipped, in pixels.
+#[derive(Clone, Copy)]
+pub struct Field {
+    size: [f32; 2],
+    region: [[f32; 2]; 2],
+}
+
+impl Field {
+    pub fn whole(size: [u32; 2]) -> Self {
+        let size = size.map(|side| side as f32);
+        Self { size, region: [[0.0; 2], size] }
+    }
+
+    pub fn of(placement: &Placement) -> Self {
+        let region = [f32::MIN, f32::MAX].map(|far| placement.to_picture([far; 2]));
+        Self { region, ..Self::whole(placement.picture) }
+    }
+}
+
 /// A box as a place sees it, in pixels.
 #[derive(Clone, Copy)]
 struct Sighting {
@@ -66,9 +85,12 @@ struct Sighting {
 }
 
 impl Sighting {
-    fn new(bounds: [f32; 4], anchor: Anchor, picture: [f32; 2]) -> Self {
-        // A box that is cut off by the picture's edge is within a zone or a line that runs up to that edge.
-        let point = [0, 1].map(|axis| anchor.of(bounds)[axis].clamp(0.001 * picture[axis], 0.999 * picture[axis]));
+    fn new(bounds: [f32; 4], anchor: Anchor, Field { size: picture, region: [low, high] }: Field) -> Self {
+        // A box that is cut off by the region's edge is within a zone or a line that runs up to that edge.
+        let point = [0, 1].map(|axis| {
+            let inset = (0.001 * picture[axis]).max(1.0);
+            anchor.of(bounds)[axis].max(low[axis] + inset).min(high[axis] - inset)
+        });
         let margin = [0, 1].map(|axis| MARGIN * (bounds[axis + 2] - bounds[axis]).max(LEAST_SIDE_PIXELS));
         Self { point, margin, picture }
     }

@@ -78,7 +78,7 @@ class Camera {
   }
 
   show(state, uptimeMs) {
-    this.showStatus(!state.online ? "offline" : state.paused ? "paused" : "live");
+    this.showStatus(state.ended ? "ended" : !state.online ? "offline" : state.paused ? "paused" : "live");
     this.part(".dropped").textContent = state.frames_dropped.toLocaleString("en", { notation: "compact" });
     this.part(".counts").replaceChildren(
       ...state.counts.map(({ class_id, label, count, colour }) =>
