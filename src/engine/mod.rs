@@ -123,6 +123,11 @@ pub fn build(
     Ok(format!("engine {} is ready: {}; {verified}", built.short_id(), built.header))
 }
 
+/// Refuses `--calibration` that names no pictures, without reading any.
+pub fn check_calibration(options: &ModelOptions) -> Result<()> {
+    pictures::spread(&options.calibration, 0).map(drop).context("--calibration")
+}
+
 /// Refuses what the CPU could only ignore.
 pub fn check_for_cpu(options: &ModelOptions) -> Result<()> {
     if options.dla.is_some() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::camera::list_pictures;
 
@@ -10,7 +10,8 @@ use crate::camera::list_pictures;
 pub fn spread(paths: &[PathBuf], most: usize) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        let found = if path.is_dir() { list_pictures(path)? } else { vec![path.clone()] };
+        let is_folder = path.metadata().with_context(|| path.display().to_string())?.is_dir();
+        let found = if is_folder { list_pictures(path)? } else { vec![path.clone()] };
         ensure!(!found.is_empty(), "{} holds no PNG or JPEG picture", path.display());
         files.extend(found);
     }

@@ -47,6 +47,7 @@ fn check_refuses_what_run_would() {
         (sound("only = 'bus'\nline = [{name = 'a', labels = ['car'], points = [[0, 0], [1, 1]]}]"), 2, "leaves out"),
         (sound("source = '/dev/video0'"), 2, "a camera is --camera"),
         (sound("precision = 'int8'"), 1, "calibration"),
+        (sound("precision = 'int8'\ncalibration = 'nowhere'"), 1, "nowhere"),
         (sound("dla = 0\nboard = 'agx-orin'"), 2, "runs on the CPU"),
         (sound("serial = 'jetlens.toml'"), 2, "/jetlens.toml: it is not a serial port"),
         (sound("board = 'pi'"), 2, "orin-nx"),
