@@ -142,7 +142,7 @@ fn gpu_random_chains_agree_with_the_reference() {
         };
         Some(format!("seed {seed}: {fault}{}", listing(&plan)))
     };
-    let faults: Vec<_> = chain_plans(40).filter_map(check).collect();
+    let faults: Vec<_> = chain_plans(200).filter_map(check).collect();
     assert!(faults.is_empty(), "{} chains fail:\n{}", faults.len(), faults.join("\n"));
 }
 
