@@ -24,14 +24,25 @@ fn passages_around_an_outage(
     path: impl IntoIterator<Item = Option<Object>>,
     resumed: u64,
 ) -> Vec<PassageKind> {
+    let [passages, _] = play(flags, Field::whole([1000; 2]), path.into_iter().chain([None; 30]), resumed);
+    passages
+}
+
+/// The passages in these frames, and those that a file's end adds.
+fn play(
+    flags: &[&str],
+    field: Field,
+    frames: impl IntoIterator<Item = Option<Object>>,
+    resumed: u64,
+) -> [Vec<PassageKind>; 2] {
     let (places, mut tracker) = (Places::new(&options(flags).tracking, &["cam0"]).unwrap(), tracker());
     let mut counter = Counter::new(&places, 0, &["person".into(), "car".into()], &tracker);
     let mut passages = Vec::new();
-    for (frame, mut object) in (0..).zip(path.into_iter().chain([None; 30])) {
+    for (frame, mut object) in (0..).zip(frames) {
         tracker.update(100_000 * frame + if frame < resumed { 0 } else { 3_600_000_000 }, object.as_mut_slice(), &[]);
-        counter.update(&tracker, Field::whole([1000, 1000]), |passage| passages.push(passage.kind));
+        counter.update(&tracker, field, |passage| passages.push(passage.kind));
     }
-    passages
+    [passages, counter.last_crossings(&tracker).map(|passage| passage.kind).collect()]
 }
 
 /// From corner to corner, at ten pixels a frame.
@@ -117,21 +128,13 @@ fn labels_and_the_anchor_choose_what_counts() {
     assert_eq!(["labels=['person']", "labels=['car']", "anchor='centre'"].map(count), [3, 0, 0]);
 }
 
-/// Plays one object and then `empty` frames in `field`. Gives the passages, and those that a file's end adds.
-fn recording(flag: &str, field: Field, path: Vec<Object>, empty: usize) -> [Vec<PassageKind>; 2] {
-    let (places, mut tracker) = (Places::new(&options(&[flag]).tracking, &["cam0"]).unwrap(), tracker());
-    let (mut counter, mut passages) = (Counter::new(&places, 0, &["person".into()], &tracker), Vec::new());
-    for (frame, mut object) in (0..).zip(path.into_iter().map(Some).chain(vec![None; empty])) {
-        tracker.update(100_000 * frame, object.as_mut_slice(), &[]);
-        counter.update(&tracker, field, |passage| passages.push(passage.kind));
-    }
-    [passages, counter.last_crossings(&tracker).map(|passage| passage.kind).collect()]
-}
-
 #[test]
 fn a_recording_that_ends_just_after_a_doorway_counts_it() {
-    let play = |empty| recording(DOOR, Field::whole([1000; 2]), walk(&[[500.0, 303.0], [500.0, 503.0]]), empty);
-    assert_eq!([play(3), play(30)], [[vec![], vec![cross(In)]], [vec![cross(In)], vec![]]]);
+    let recording = |empty| {
+        let frames = walk(&[[500.0, 303.0], [500.0, 503.0]]).into_iter().map(Some).chain(vec![None; empty]);
+        play(&[DOOR], Field::whole([1000; 2]), frames, u64::MAX)
+    };
+    assert_eq!([recording(3), recording(30)], [[vec![], vec![cross(In)]], [vec![cross(In)], vec![]]]);
 }
 
 #[test]
@@ -139,5 +142,5 @@ fn a_box_cut_off_by_a_region_is_in_a_zone_that_ends_there() {
     let view = View { region: [0.0, 0.0, 1.0, 0.7496], ..View::default() };
     let field = Field::of(&Placement::new([1000; 2], &view, [64; 2], Fit::whole(Resize::Letterbox)));
     let zone = "--zone=name='top', points=[[0,0], [1,0], [1,0.7496], [0,0.7496]]";
-    assert_eq!(recording(zone, field, vec![at(500.0, 750.0); 3], 0)[0], [Enter { zone: 0 }]);
+    assert_eq!(play(&[zone], field, [Some(at(500.0, 750.0)); 3], u64::MAX)[0], [Enter { zone: 0 }]);
 }
