@@ -184,30 +184,32 @@ fn bench_times_each_stage() {
 #[test]
 #[ignore = "needs the test data"]
 fn cutting_a_head_changes_no_result() {
-    for model in ["yolo11n", "yolo26n"] {
+    let detectors = ["yolo11n", "yolo26n"].map(|model| (model, "bottles"));
+    let others = ["yolo11_seg", "yolo11_pose", "yolo11_obb"].map(|model| (model, "shapes_tall"));
+    for (model, picture) in detectors.into_iter().chain(others) {
         let objects = |options: &[&str]| {
             let mut command = run_in(&data("."));
-            command.args([
-                "--model",
-                &format!("models/{model}.onnx"),
-                "--camera",
-                "images/bottles.png",
-                "--score",
-                "0.01",
-            ]);
+            command.args(["--model", &format!("models/{model}.onnx")]);
+            command.args(["--camera", &format!("images/{picture}.png"), "--score", "0.01", "--max-objects", "30"]);
             let output = succeed(command.args(options).env("JETLENS_LOG", "jetlens=debug"));
             let was_cut = String::from_utf8_lossy(&output.stderr).contains("last convolutions");
-            (was_cut, json_lines(&output.stdout)[0]["objects"].as_array().unwrap().clone())
+            (was_cut, json_lines(&output.stdout)[0]["objects"].take())
         };
         let ((was_cut, cut), (was_cut_anyway, whole)) = (objects(&[]), objects(&["--keep-head"]));
-        assert!(was_cut && !was_cut_anyway && cut.len() > 3 && cut.len() == whole.len(), "{model}: {cut:?}\n{whole:?}");
-        for (cut, whole) in cut.iter().zip(&whole) {
-            let apart = |pointer: &str| {
-                (cut.pointer(pointer).unwrap().as_f64().unwrap() - whole.pointer(pointer).unwrap().as_f64().unwrap())
-                    .abs()
-            };
-            let same_box = (0..4).all(|edge| apart(&format!("/box/{edge}")) < 0.11);
-            assert!(apart("/class_id") == 0.0 && apart("/score") < 0.0011 && same_box, "{model}: {cut} and {whole}");
+        assert!(was_cut && !was_cut_anyway && cut[2].is_object(), "{model}: {cut}");
+        assert!(agree(&cut, &whole, 0.0), "{model}: {cut}\n{whole}");
+    }
+}
+
+/// Whether two results differ by no more than the rounding of their scores and coordinates.
+fn agree(ours: &Value, theirs: &Value, step: f64) -> bool {
+    match (ours, theirs) {
+        (Value::Number(a), Value::Number(b)) => (a.as_f64().unwrap() - b.as_f64().unwrap()).abs() <= step,
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b, step)),
+        (Value::Object(a), Value::Object(b)) => {
+            let step = |key: &str| if key == "score" { 0.0011 } else { 0.11 };
+            a.keys().eq(b.keys()) && a.iter().all(|(key, value)| agree(value, &b[key], step(key)))
         }
+        _ => ours == theirs,
     }
 }

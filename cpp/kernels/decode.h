@@ -1,7 +1,7 @@
 // One anchor of a model's output: its score and, if that passes, its box. A family is a `Head`, which says where the
 // numbers lie and which of these rules apply to them.
 
-enum : u32 { MAX_TENSORS = 12, MAX_LEVELS = 4, ABSENT = 0xffffffffu, CANDIDATE_WORDS = 6 };
+enum : u32 { MAX_TENSORS = 13, MAX_LEVELS = 4, ABSENT = 0xffffffffu, CANDIDATE_WORDS = 6 };
 
 enum Scores : u32 {
     PROBABILITIES,
@@ -18,6 +18,15 @@ enum Boxes : u32 {
     CORNERS_Y_FIRST,
     GRID_OFFSET_LOG_SIZE,
     GRID_DISTANCES,  // From the cell's centre to each side, as a distribution over `bins` if there are several.
+};
+
+// What a cut head did to the values that follow the scores.
+enum ExtraRule : u32 {
+    AS_GIVEN,
+    POINTS,          // In cells from the cell's centre, with a logit if a point has three values.
+    DOUBLED_POINTS,  // The same in pairs of cells, from its corner.
+    ANGLE,           // The box's distances lie along axes that it turns.
+    SIGMOID_ANGLE,   // The same, as a logit for the half turn from -45 degrees.
 };
 
 // Where one of an anchor's values, or a run of them, lies.
@@ -38,6 +47,8 @@ struct Head {
     Scores scores;
     Boxes boxes;
     u32 bins, extras, capacity;
+    ExtraRule extra_rule;
+    u32 point_values;
     float box_scale[2];
     Field valid_rows;
     Element element[MAX_TENSORS];
@@ -81,6 +92,8 @@ SHARED u64 make_key(const Head& head, float score, u32 anchor, u32 class_id) {
     memcpy(&bits, &score, sizeof bits);
     return static_cast<u64>(bits) << 32 | ~(anchor * head.classes + class_id);
 }
+
+SHARED float sigmoid(float logit) { return 1.0f / (1.0f + expf(-logit)); }
 
 SHARED bool is_distribution(const Outputs& outputs, const Level& level, u32 anchor) {
     float sum = 0.0f;
@@ -132,7 +145,7 @@ SHARED void score_anchor(const Outputs& outputs, const float* thresholds, u32 an
         const bool softmax = head.scores == SOFTMAX || (head.scores == SOFTMAX_UNLESS_APPLIED && !is_distribution(outputs, level, at));
         const float shift = softmax ? log_sum_exp(outputs, level.scores, at, 0, head.score_channels) : 0.0f;
         const auto score_of = [&](float value) {
-            return objectness * (softmax ? expf(value - shift) : head.scores == SIGMOID ? 1.0f / (1.0f + expf(-value)) : value);
+            return objectness * (softmax ? expf(value - shift) : head.scores == SIGMOID ? sigmoid(value) : value);
         };
         // A walk through the classes holds up the whole kernel, and an anchor seldom has two that pass.
         if (head.every_class && score_of(runner_up) > least) {
@@ -154,14 +167,42 @@ SHARED float distance_to_side(const Outputs& outputs, const Level& level, u32 an
     return mean;
 }
 
+SHARED float cell_of(const Level& level, u32 anchor, u32 axis) {
+    return static_cast<float>(axis ? anchor / level.columns : anchor % level.columns);
+}
+
+// One of an anchor's extras, as the whole model gives it.
+SHARED float extra_value(const Outputs& outputs, const Level& level, u32 anchor, u32 index) {
+    const Head& head = outputs.head;
+    const float value = read(outputs, level.extras, anchor, index);
+    if (head.extra_rule == SIGMOID_ANGLE) return (sigmoid(value) - 0.25f) * 3.14159265f;
+    if (head.extra_rule != POINTS && head.extra_rule != DOUBLED_POINTS) return value;
+    const u32 axis = index % head.point_values;
+    if (axis == 2) return sigmoid(value);
+    return (cell_of(level, anchor, axis) + (head.extra_rule == POINTS ? value + 0.5f : 2.0f * value)) * level.stride;
+}
+
+// In cells from the cell's centre, for a box that is yet to be turned about its own.
+SHARED float edge_before_turning(const Outputs& outputs, const Level& level, u32 anchor, u32 axis, float outwards) {
+    const auto side = [&](u32 index) INLINE { return distance_to_side(outputs, level, anchor, index); };
+    const float left = side(0), top = side(1), right = side(2), bottom = side(3);
+    const float along = right - left, across = bottom - top, angle = extra_value(outputs, level, anchor, 0);
+    const float sine = sinf(angle), cosine = cosf(angle);
+    return 0.5f * (axis ? along * sine + across * cosine + outwards * (top + bottom) : along * cosine - across * sine + outwards * (left + right));
+}
+
 // One edge of the box, in input pixels: left, top, right or bottom.
 SHARED float box_edge(const Outputs& outputs, const Level& level, u32 anchor, u32 side) {
     const Head& head = outputs.head;
     if (head.boxes == NO_BOX) return 0.0f;
     const u32 axis = side & 1;
     const float outwards = side < 2 ? -1.0f : 1.0f;
-    const float cell = static_cast<float>(axis ? anchor / level.columns : anchor % level.columns);
-    if (head.boxes == GRID_DISTANCES) return (cell + 0.5f + outwards * distance_to_side(outputs, level, anchor, side)) * level.stride;
+    const float cell = cell_of(level, anchor, axis);
+    if (head.boxes == GRID_DISTANCES) {
+        const bool turned = head.extra_rule == ANGLE || head.extra_rule == SIGMOID_ANGLE;
+        const float away = turned ? edge_before_turning(outputs, level, anchor, axis, outwards) : outwards * distance_to_side(outputs, level, anchor, side);
+        return (cell + 0.5f + away) * level.stride;
+    }
     if (head.boxes == CORNERS) return read(outputs, level.boxes, anchor, side) * head.box_scale[axis];
     if (head.boxes == CORNERS_Y_FIRST) return read(outputs, level.boxes, anchor, side ^ 1) * head.box_scale[axis];
     const float centre = read(outputs, level.boxes, anchor, axis), size = read(outputs, level.boxes, anchor, axis + 2);
@@ -169,13 +210,13 @@ SHARED float box_edge(const Outputs& outputs, const Level& level, u32 anchor, u3
     return (cell + centre + outwards * 0.5f * expf(size)) * level.stride;
 }
 
-// One word of a candidate: the two halves of its key, four edges, and then the extras as the model gave them.
+// One word of a candidate: the two halves of its key, four edges, and then the extras.
 SHARED u32 candidate_word(const Outputs& outputs, u64 key, u32 word) {
     if (word < 2) return static_cast<u32>(key >> (32 * word));
     float value = 0.0f;
     on_level(outputs.head, ~static_cast<u32>(key) / outputs.head.classes, [&](const Level& level, u32 at) INLINE {
         if (word < CANDIDATE_WORDS) value = box_edge(outputs, level, at, word - 2);
-        else if (outputs.head.extras > 0) value = read(outputs, level.extras, at, word - CANDIDATE_WORDS);
+        else if (outputs.head.extras > 0) value = extra_value(outputs, level, at, word - CANDIDATE_WORDS);
     });
     u32 bits;
     memcpy(&bits, &value, sizeof bits);

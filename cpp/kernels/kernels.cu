@@ -74,7 +74,8 @@ __device__ u64 least_of_best(const volatile u64* keys, u32 count, u32 wanted) {
     return prefix;
 }
 
-// Every block scores its anchors. The last to finish writes the sample's count and its best candidates to the host.
+// Every block scores its anchors. The last to finish writes the sample's best candidates to the host, and then their
+// count, which tells the host that they are there.
 extern "C" __global__ void __launch_bounds__(128, 1) decode(const Tensors* __restrict__ tensors, const float* __restrict__ thresholds, Tally* tallies, u64* all_keys, u32* all_results) {
     const u32 sample = blockIdx.z, words = CANDIDATE_WORDS + HEAD.extras;
     const u32 most_keys = HEAD.anchors * (HEAD.every_class ? HEAD.classes : 1);
@@ -106,10 +107,12 @@ extern "C" __global__ void __launch_bounds__(128, 1) decode(const Tensors* __res
         keys += most_keys;
     }
     u32* results = all_results + sample * (1 + HEAD.capacity * words);
-    if (threadIdx.x == 0) results[0] = passed;
     for (u32 i = threadIdx.x; i < min(passed, HEAD.capacity) * words; i += blockDim.x) {
         results[1 + i] = candidate_word(outputs, keys[i / words], i % words);
     }
+    __threadfence_system();
+    __syncthreads();
+    if (threadIdx.x == 0) *static_cast<volatile u32*>(results) = passed;
 }
 
 extern "C" __global__ void masks(const Tensors* __restrict__ tensors, const MaskJob* jobs, float* logits) {

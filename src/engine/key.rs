@@ -98,6 +98,6 @@ fn calibration_digest(order: &Order) -> Result<Option<String>> {
             std::fs::File::open(file).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
         Ok(hashed.with_context(|| format!("--calibration: {}", file.display()))?.to_string())
     };
-    let digests = order.calibration_pictures()?.iter().map(digest).collect::<Result<BTreeSet<_>>>()?;
+    let digests = super::calibration_pictures(&order.options)?.iter().map(digest).collect::<Result<BTreeSet<_>>>()?;
     Ok((!digests.is_empty()).then(|| id_of(&digests)))
 }

@@ -23,6 +23,7 @@ use anyhow::{Context, Result, bail};
 
 pub use key::Key;
 pub use ladder::Step;
+pub use pictures::calibration_pictures;
 pub use platform::compile_kernels;
 pub use prebuilt::is_prebuilt;
 pub use preview::{Preview, preview};
@@ -121,11 +122,6 @@ pub fn build(
     }
     let verified = if gpu.is_some() { "verified" } else { "to be verified at its first start on a GPU" };
     Ok(format!("engine {} is ready: {}; {verified}", built.short_id(), built.header))
-}
-
-/// Refuses `--calibration` that names no pictures, without reading any.
-pub fn check_calibration(options: &ModelOptions) -> Result<()> {
-    pictures::spread(&options.calibration, 0).map(drop).context("--calibration")
 }
 
 /// Refuses what the CPU could only ignore.

@@ -12,7 +12,7 @@ use crate::config::{BatchModeChoice, ModelOptions, PrecisionChoice};
 use crate::convert::{self, ConvertOptions, Ranges};
 use crate::graph::{Graph, Signature};
 use crate::import::{ImportOptions, Snapshot};
-use crate::limits::{MAX_BATCH, MAX_CALIBRATION_PICTURES};
+use crate::limits::MAX_BATCH;
 use crate::plan::{BatchMode, Precision, Version};
 use crate::usage_error;
 
@@ -132,12 +132,8 @@ impl Order {
         })
     }
 
-    pub fn calibration_pictures(&self) -> Result<Vec<PathBuf>> {
-        pictures::spread(&self.options.calibration, MAX_CALIBRATION_PICTURES).context("--calibration")
-    }
-
     fn calibrate(&self, graph: &Graph) -> Result<Ranges> {
-        let files = self.calibration_pictures()?;
+        let files = pictures::calibration_pictures(&self.options)?;
         if files.is_empty() {
             return Ok(Ranges::new());
         }

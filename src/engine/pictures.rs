@@ -5,6 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::camera::list_pictures;
+use crate::config::ModelOptions;
+use crate::limits::MAX_CALIBRATION_PICTURES;
+
+pub fn calibration_pictures(options: &ModelOptions) -> Result<Vec<PathBuf>> {
+    spread(&options.calibration, MAX_CALIBRATION_PICTURES).context("--calibration")
+}
 
 /// At most `most` files, evenly spread over those that `paths` name or hold.
 pub fn spread(paths: &[PathBuf], most: usize) -> Result<Vec<PathBuf>> {

@@ -27,7 +27,7 @@ pub use cost::{Bound, Cost, MemoryBoundGroup};
 pub use custom::{Attribute, Attributes, CustomOperators};
 pub use op::Op;
 pub use passes::batch_norm_affine;
-pub use shape::{broadcast, checked_elements, resolve_axis};
+pub use shape::{broadcast, checked_elements, given_shape, resolve_axis};
 pub use signature::{Port, Signature};
 pub use tensor::{DType, Data, Shape, Tensor, TensorType};
 pub use topology::Topology;

@@ -26,6 +26,11 @@ pub fn checked_elements(shape: &[usize]) -> Result<usize> {
     Ok(shape.iter().product())
 }
 
+/// The shape that the user gave an input. Of several, the last counts.
+pub fn given_shape<'a>(shapes: &'a [(String, Shape)], input: &str) -> Option<&'a Shape> {
+    shapes.iter().rfind(|(name, _)| name == input).map(|(_, shape)| shape)
+}
+
 /// An axis that counts from the end if it is negative.
 pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     let resolved = if axis < 0 { axis + rank as i64 } else { axis };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::element::Element;
 use super::{BYTE_INPUT_KEY, ImportOptions};
-use crate::graph::{GraphBuilder, Shape, TensorType, ValueId};
+use crate::graph::{GraphBuilder, Shape, TensorType, ValueId, given_shape};
 use crate::usage_error;
 
 /// An input as a model declares it.
@@ -59,7 +59,7 @@ impl Input {
 
     /// The shape that the user gave it.
     pub fn given<'a>(&self, options: &'a ImportOptions) -> Option<&'a Shape> {
-        options.input_shapes.iter().rfind(|(name, _)| *name == self.name).map(|(_, shape)| shape)
+        given_shape(&options.input_shapes, &self.name)
     }
 
     fn shape(

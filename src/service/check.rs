@@ -44,8 +44,8 @@ pub fn check(model: &Model, options: &RunOptions, with_engine: bool) -> Result<(
         _ if with_engine => Analyser::load(model, options, &request).map(drop),
         Model::File(path) if engine::is_prebuilt(path) => File::open(path).map(drop).context(model.to_string()),
         _ => {
+            engine::calibration_pictures(&options.model_options)?;
             // Calibration takes minutes, and is left to the build.
-            engine::check_calibration(&options.model_options)?;
             let mut quick = options.model_options.clone();
             if !std::mem::take(&mut quick.calibration).is_empty() {
                 quick.precision = PrecisionChoice::Auto;

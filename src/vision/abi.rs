@@ -4,11 +4,12 @@
 use std::ffi::c_void;
 
 use bytemuck::{NoUninit, Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
 use super::Interpolation;
 use crate::graph::DType;
 
-pub const MAX_TENSORS: usize = 12;
+pub const MAX_TENSORS: usize = 13;
 pub const MAX_LEVELS: usize = 4;
 pub const MAX_COEFFICIENTS: usize = 64;
 pub const CANDIDATE_WORDS: usize = 6;
@@ -99,6 +100,18 @@ pub enum Boxes {
     GridDistances,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[repr(u32)]
+pub enum ExtraRule {
+    #[default]
+    AsGiven,
+    Points,
+    DoubledPoints,
+    Angle,
+    SigmoidAngle,
+}
+
 /// The default is an absent field.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -142,6 +155,8 @@ pub struct Head {
     pub bins: u32,
     pub extras: u32,
     pub capacity: u32,
+    pub extra_rule: ExtraRule,
+    pub point_values: u32,
     pub box_scale: [f32; 2],
     pub valid_rows: Field,
     pub element: [u32; MAX_TENSORS],

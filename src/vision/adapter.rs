@@ -14,7 +14,7 @@ use crate::engine::{Adapter, AdapterSettings, Options, Picture, only_set};
 use crate::graph::{DType, Graph, Signature, Tensor};
 
 /// Raise it whenever a rewrite changes, so that stored engines are built again.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 const KEEP_HEAD: &str = "keep-head";
 
 #[derive(Debug)]

@@ -132,6 +132,8 @@ fn run_on_gpu(gpu: &Gpu, plan: &Plan, input: Tensor) -> anyhow::Result<Vec<Tenso
 fn gpu_random_chains_agree_with_the_reference() {
     let gpu = Gpu::open().unwrap().expect("there is a GPU");
     let check = |(seed, chain, plan): (u64, Chain, Plan)| {
+        // All of them take minutes, which `--nocapture` can then tell from a hang.
+        println!("seed {seed}");
         let tolerance = if plan.precision == Precision::Fp32 { 1e-3 } else { 3e-2 };
         let fault = match run_on_gpu(&gpu, &plan, joined(&chain.inputs[..plan.batch])) {
             Ok(outputs) => match largest_error(&outputs, &chain.expected[..plan.batch]) {

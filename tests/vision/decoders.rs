@@ -226,6 +226,32 @@ fn the_top_k_of_a_cut_head_is_no_overflow() {
     assert_eq!((found.objects.len(), found.overflow), (5, 0));
 }
 
+/// What a cut head gives for these values in the cell whose centre is at 28, 12 of the input, and so at 56, 24.
+fn one_cell(rule: &str, distances: [f32; 4], extras: &[f32]) -> Found {
+    let note = format!(r#"{{"top":1,"extras":"{rule}"}}"#);
+    let ports: [(_, &[_]); 3] = [("b", &[1, 4, 8, 8]), ("s", &[1, 1, 8, 8]), ("e", &[1, extras.len(), 8, 8])];
+    let model = signature(INPUT, &ports, &[("jetlens.head", &note)]);
+    let planes = |values: &[f32]| {
+        values.iter().flat_map(|&value| (0..64).map(move |cell| if cell == 11 { value } else { -9.0 })).collect()
+    };
+    let outputs = [planes(&distances), planes(&[2.0]), planes(extras)];
+    find(&vision(&model, "auto").unwrap(), &outputs, &FilterOptions::default()).unwrap()
+}
+
+#[test]
+fn a_cut_head_places_keypoints_from_their_cell() {
+    let point = |rule| one_cell(rule, [1.0; 4], &[1.0, 0.5, 0.0]).keypoints;
+    assert_eq!([point("points"), point("doubled-points")], [[[72.0, 32.0, 0.5]], [[80.0, 32.0, 0.5]]]);
+}
+
+#[test]
+fn a_cut_head_turns_a_boxs_distances_by_its_angle() {
+    // A quarter turn, after which the two cells ahead lie below.
+    for (rule, value) in [("angle", std::f32::consts::FRAC_PI_2), ("sigmoid-angle", 3f32.ln())] {
+        assert_eq!(brief(&one_cell(rule, [0.0, 0.5, 2.0, 0.5], &[value])), [(0, 88, [48, 24, 64, 56])], "{rule}");
+    }
+}
+
 #[test]
 fn a_wrong_label_count_names_both_numbers() {
     let message = vision(&signature(INPUT, &[("out", &[1, 9, 84])], &[THREE]), "auto").unwrap_err().to_string();

@@ -1,6 +1,7 @@
 //! Device memory, and host memory that the GPU can reach.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU32;
 
 use cudarc::driver::sys;
 
@@ -100,6 +101,13 @@ impl PinnedBuffer {
     /// Where kernels find it.
     pub fn address(&self) -> DeviceAddress {
         self.address
+    }
+
+    /// A word that a running kernel may write.
+    pub fn word(&mut self, index: usize) -> &AtomicU32 {
+        assert!(index < self.bytes / size_of::<u32>(), "the word lies beyond the buffer");
+        // SAFETY: the memory is aligned to a page, and no other reference to it exists.
+        unsafe { AtomicU32::from_ptr(self.host.cast::<u32>().add(index)) }
     }
 }
 

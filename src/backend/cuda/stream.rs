@@ -34,6 +34,14 @@ impl Stream {
         unsafe { driver!(cuStreamSynchronize(self.0)) }
     }
 
+    pub fn is_idle(&self) -> Result<bool, CudaError> {
+        // SAFETY: the stream is alive.
+        match unsafe { driver!(cuStreamQuery(self.0)) } {
+            Err(CudaError { code: CUresult::CUDA_ERROR_NOT_READY, .. }) => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
     /// Queues a copy between any two of device and pinned memory.
     ///
     /// # Safety
@@ -153,14 +161,6 @@ impl Event {
         // SAFETY: the result is valid to write.
         unsafe { driver!(cuEventCreate(&mut event, flags)) }?;
         Ok(Self(event))
-    }
-
-    pub fn is_done(&self) -> Result<bool, CudaError> {
-        // SAFETY: the event is alive.
-        match unsafe { driver!(cuEventQuery(self.0)) } {
-            Err(CudaError { code: CUresult::CUDA_ERROR_NOT_READY, .. }) => Ok(false),
-            other => other.map(|()| true),
-        }
     }
 
     /// Waits, spinning.

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::bridge::ffi;
 use super::lower::sizes;
 use super::network::data_type;
-use crate::graph::{DType, Shape};
+use crate::graph::{DType, Shape, given_shape};
 use crate::usage_error;
 
 /// What to make of a prebuilt engine's free sizes.
@@ -30,8 +30,8 @@ impl Pinning<'_> {
     pub(super) fn shape_for(&self, port: &ffi::Port) -> Result<Vec<i64>> {
         let or_fixed = |shape: &Vec<i64>| if shape.is_empty() { port.shape.clone() } else { shape.clone() };
         let [smallest, usual, largest] = [&port.smallest, &port.usual, &port.largest].map(or_fixed);
-        let given = self.input_shapes.iter().rfind(|(name, _)| *name == port.name);
-        let mut shape = given.map_or(usual, |(_, shape)| sizes(shape));
+        let given = given_shape(self.input_shapes, &port.name);
+        let mut shape = given.map_or(usual, |shape| sizes(shape));
         if let (Some(batch), [first, ..], [least, ..], [most, ..]) = (self.batch, &mut shape[..], &*smallest, &*largest)
         {
             *first = (batch as i64).min(*most).max(*least);

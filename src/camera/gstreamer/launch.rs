@@ -67,7 +67,7 @@ impl Launch {
         let elements = format!(
             "rtspsrc name=source protocols=tcp latency=0 ! application/x-rtp,media=video ! \
              queue leaky=downstream max-size-time=2000000000 max-size-bytes=16000000 max-size-buffers=0 ! {}",
-            decoder()?
+            decoder(has_nvidia_converter()?)
         );
         let mut properties = vec![(c"location", CString::new(url.location.as_str())?)];
         if !url.user.is_empty() {
@@ -77,11 +77,13 @@ impl Launch {
     }
 
     pub fn video_file(path: &Path) -> Result<Self> {
+        let on_nvidia = has_nvidia_converter()?;
         // Phones note which way is up, as they do in pictures.
-        let elements = format!("filesrc name=source ! {} ! videoconvert ! videoflip video-direction=auto", decoder()?);
+        let elements =
+            format!("filesrc name=source ! {} ! videoconvert ! videoflip video-direction=auto", decoder(on_nvidia));
         let properties = vec![(c"location", CString::new(path.as_os_str().as_bytes())?)];
         // What NVIDIA's converter makes of full range is unknown, so there the caps stand.
-        let range = (!has_element(c"nvvidconv")? && mp4::has_full_range(path)).then_some(ColourRange::Full);
+        let range = (!on_nvidia && mp4::has_full_range(path)).then_some(ColourRange::Full);
         Ok(Self { properties, range, ..Self::new(&elements, &path.display().to_string(), false) })
     }
 
@@ -104,10 +106,14 @@ impl Launch {
     }
 }
 
-fn decoder() -> Result<String> {
+fn has_nvidia_converter() -> Result<bool> {
+    has_element(c"nvvidconv")
+}
+
+fn decoder(on_nvidia: bool) -> String {
     // The first converter brings a software decoder's frames to NVMM, since older ones need that on one side.
     let through_nvmm = format!("{DECODE} ! nvvidconv ! video/x-raw(memory:NVMM) ! {FROM_NVMM}");
-    Ok(if has_element(c"nvvidconv")? { through_nvmm } else { DECODE.into() })
+    if on_nvidia { through_nvmm } else { DECODE.into() }
 }
 
 fn unquote_caps(link: &str) -> &str {

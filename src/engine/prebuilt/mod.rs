@@ -15,7 +15,7 @@ use super::worker::Display;
 use super::{LoadedModel, Model, Order, Runner, stored};
 use crate::backend::cuda::{Gpu, GpuInfo};
 use crate::backend::tensorrt::{Library, Pinning, StoredPlan};
-use crate::graph::{Port, Signature};
+use crate::graph::{Port, Signature, given_shape};
 use file::{PlanFile, sidecar_path};
 
 const EXTENSIONS: [&str; 3] = ["engine", "plan", "trt"];
@@ -78,8 +78,8 @@ fn check_sidecar(order: &Order, file: &PlanFile, will_run: bool) -> Result<()> {
     let is_unverified = file.sidecar.as_ref().is_some_and(|ours| ours.unverified);
     ensure!(!(will_run && is_unverified), "it was built with no GPU to verify it on ({otherwise})");
     for Port { name, ty } in file.inputs() {
-        let given = order.options.input_shape.iter().rfind(|(other, _)| other == name);
-        ensure!(given.is_none_or(|(_, shape)| *shape == ty.shape), "its input `{name}` is fixed at {ty}");
+        let given = given_shape(&order.options.input_shape, name);
+        ensure!(given.is_none_or(|shape| *shape == ty.shape), "its input `{name}` is fixed at {ty}");
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The frame path on the GPU: two kernels around the engine, in one launch of a captured graph.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -17,6 +19,10 @@ const PIXEL_THREADS: u32 = 256;
 const PIXEL_BLOCKS_PER_MULTIPROCESSOR: u32 = 6;
 /// As the `decode` kernel is declared.
 const THREADS: u32 = 128;
+/// Stands in a result's count until the `decode` kernel writes that, last of all.
+const PENDING: u32 = u32::MAX;
+/// Watching the counts costs less than asking the driver, but only the driver knows of a fault.
+const LONGEST_WATCH: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -31,7 +37,6 @@ pub struct GpuDevice {
     stage_graphs: Option<(usize, Vec<CapturedGraph>)>,
     work: Work,
     stream: Stream,
-    done: Event,
     started: Instant,
     sleepers: Vec<Sleeper>,
 }
@@ -82,6 +87,10 @@ impl Work {
         })
     }
 
+    fn count(&mut self, sample: usize) -> &AtomicU32 {
+        self.results.word(sample * self.vision.decoder.head().result_words())
+    }
+
     fn enqueue(&mut self, stream: &Stream, stages: &[Stage], frames: usize) -> Result<()> {
         for stage in stages {
             match stage {
@@ -114,7 +123,7 @@ impl Work {
 impl GpuDevice {
     /// `kernels` is [`Vision::kernel_source`], compiled. The device belongs to the calling thread.
     pub fn new(runner: Runner, vision: &Vision, kernels: &[u8], batch: usize, max_objects: usize) -> Result<Self> {
-        let (stream, done) = (Stream::new(runner.gpu())?, Event::new(runner.gpu())?);
+        let stream = Stream::new(runner.gpu())?;
         let mut work = Work::new(runner, vision, kernels, batch, max_objects)?;
         let graphs =
             stream.capture_each(batch, |frames| work.enqueue(&stream, &STAGES, frames))?.unwrap_or_else(|error| {
@@ -123,7 +132,7 @@ impl GpuDevice {
             });
         sharpen_timers();
         let sleepers = vec![Sleeper::default(); batch];
-        Ok(Self { graphs, stage_graphs: None, work, stream, done, started: Instant::now(), sleepers })
+        Ok(Self { graphs, stage_graphs: None, work, stream, started: Instant::now(), sleepers })
     }
 
     fn describe(&mut self, batch: &[Slot]) -> Result<()> {
@@ -145,18 +154,27 @@ impl Device for GpuDevice {
 
     unsafe fn start(&mut self, batch: &[Slot]) -> Result<()> {
         self.describe(batch)?;
+        (0..batch.len()).for_each(|sample| self.work.count(sample).store(PENDING, Relaxed));
         match self.graphs.get(batch.len() - 1) {
             // SAFETY: the caller holds the frames, and `self` all else.
             Some(graph) => unsafe { self.stream.launch_graph(graph) }?,
             None => self.work.enqueue(&self.stream, &STAGES, batch.len())?,
         }
-        self.stream.record(&self.done)?;
         self.started = Instant::now();
         Ok(())
     }
 
     fn finish(&mut self, batch: &[Slot]) -> Result<()> {
-        Ok(self.sleepers[batch.len() - 1].wait(&self.done, self.started)?)
+        // Without coherent caches, only the driver's word is trusted that the kernel's writes have arrived.
+        let is_coherent = self.work.runner.gpu().info().sees_cpu_cache();
+        let is_done = || {
+            if is_coherent && self.started.elapsed() < LONGEST_WATCH {
+                Ok((0..batch.len()).all(|sample| self.work.count(sample).load(Acquire) != PENDING))
+            } else {
+                self.stream.is_idle()
+            }
+        };
+        Ok(self.sleepers[batch.len() - 1].wait(self.started, is_done)?)
     }
 
     fn results(&self) -> &[u32] {

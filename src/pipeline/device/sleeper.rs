@@ -6,7 +6,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::backend::cuda::{CudaError, Event};
+use crate::backend::cuda::CudaError;
 
 /// How long before the work is due to end the thread means to be awake. It polls for twice that at most.
 const MARGIN: Duration = Duration::from_micros(6);
@@ -22,13 +22,17 @@ pub struct Sleeper {
 }
 
 impl Sleeper {
-    pub fn wait(&mut self, done: &Event, started: Instant) -> Result<(), CudaError> {
+    pub fn wait(
+        &mut self,
+        started: Instant,
+        mut is_done: impl FnMut() -> Result<bool, CudaError>,
+    ) -> Result<(), CudaError> {
         let is_busy = self.last_ended.is_some_and(|ended| started - ended < self.nap / 4);
         let margin = if is_busy { BUSY_MARGIN } else { MARGIN };
         let remaining = self.nap.saturating_sub(started.elapsed());
         sleep(remaining);
-        let (woke, overslept) = (Instant::now(), done.is_done()?);
-        while !overslept && !done.is_done()? {
+        let (woke, overslept) = (Instant::now(), is_done()?);
+        while !overslept && !is_done()? {
             if woke.elapsed() > 2 * margin {
                 sleep(SHORTEST_NAP + woke.elapsed() / 8);
             }

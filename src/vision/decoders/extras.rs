@@ -39,6 +39,11 @@ impl Evidence<'_> {
             (None, None) if prototypes.is_some() && self.outputs() == 2 => Task::Segment,
             (None, None) => Task::Detect,
         };
+        self.extras_for(task, prototypes, spare)
+    }
+
+    /// `prototypes` is the output that holds them, if the task has any.
+    pub(super) fn extras_for(&self, task: Task, prototypes: Option<usize>, spare: u32) -> Option<(Extras, u32)> {
         let (extras, values) = match task {
             Task::Detect => (Extras::None, 0),
             Task::Obb => (Extras::Angle, 1),

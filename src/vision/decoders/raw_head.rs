@@ -1,9 +1,10 @@
-//! A YOLO whose graph was cut after its last convolutions: box distances and class logits for each level.
+//! A YOLO whose graph was cut after its last convolutions: box distances, class logits and any extras for each level,
+//! and then any prototypes of masks.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decoder, Evidence};
-use crate::vision::abi::{Boxes, Level, MAX_LEVELS, Scores};
+use super::{Decoder, Evidence, Extras, Task};
+use crate::vision::abi::{Boxes, ExtraRule, Level, MAX_LEVELS, Scores};
 use crate::vision::{Recipe, Resize};
 
 /// The note on a graph that was cut. It holds a [`Cut`] as JSON.
@@ -14,6 +15,23 @@ pub const HEAD_NOTE: &str = "jetlens.head";
 pub struct Cut {
     /// How many pairs of anchor and class an end-to-end head kept. Other heads leave the choice to NMS.
     pub top: Option<u32>,
+    pub extras: Option<ExtraRule>,
+}
+
+impl Cut {
+    /// The names of one level's outputs.
+    pub fn parts(&self) -> &'static [&'static str] {
+        &["boxes", "scores", "extras"][..2 + usize::from(self.extras.is_some())]
+    }
+
+    fn task(&self) -> Task {
+        match self.extras {
+            None => Task::Detect,
+            Some(ExtraRule::AsGiven) => Task::Segment,
+            Some(ExtraRule::Points | ExtraRule::DoubledPoints) => Task::Pose,
+            Some(ExtraRule::Angle | ExtraRule::SigmoidAngle) => Task::Obb,
+        }
+    }
 }
 
 impl Evidence<'_> {
@@ -23,24 +41,33 @@ impl Evidence<'_> {
 }
 
 pub(super) fn fit(evidence: &Evidence, cut: Cut) -> Option<Decoder> {
-    let levels = Some(evidence.outputs() / 2).filter(|&levels| levels <= MAX_LEVELS)?;
+    let parts = cut.parts().len();
+    let levels = Some(evidence.outputs() / parts).filter(|&levels| levels <= MAX_LEVELS)?;
     let (bins, classes) = (evidence.columns(0)?.channels / 4, evidence.columns(1)?.channels);
+    let spare = if cut.extras.is_some() { evidence.columns(2)?.channels } else { 0 };
+    let (extras, values) = evidence.extras_for(cut.task(), Some(levels * parts), spare)?;
+    if bins == 0 || evidence.task.is_some_and(|task| task != cut.task()) {
+        return None;
+    }
     let mut decoder = Decoder::new(0, classes, Boxes::GridDistances, Level::default(), Recipe::unit(Resize::Letterbox));
     let head = &mut decoder.head;
     (head.levels, head.bins, head.scores) = (levels as u32, bins, Scores::Sigmoid);
-    for (index, level) in head.level[..levels].iter_mut().enumerate() {
-        let (boxes, scores) = (evidence.columns(2 * index)?, evidence.columns(2 * index + 1)?);
-        if bins == 0 || (boxes.channels, scores.channels, scores.anchors) != (4 * bins, classes, boxes.anchors) {
-            return None;
+    head.extra_rule = cut.extras.unwrap_or_default();
+    if let Extras::Keypoints { values, .. } = extras {
+        head.point_values = values as u32;
+    }
+    for (level, first) in head.level[..levels].iter_mut().zip((0..).step_by(parts)) {
+        let (anchors, columns) = (evidence.columns(first)?.anchors, *evidence.shape(first)?.last()?);
+        let fields = [(&mut level.boxes, 4 * bins), (&mut level.scores, classes), (&mut level.extras, values)];
+        for (output, (field, channels)) in (first..first + parts).zip(fields) {
+            *field = evidence.columns(output).filter(|it| (it.channels, it.anchors) == (channels, anchors))?.at(0);
         }
-        let columns = *evidence.shape(2 * index)?.last()?;
         let stride = evidence.input.size[0].div_ceil(columns).next_power_of_two() as f32;
-        *level =
-            Level { first_anchor: head.anchors, columns, stride, boxes: boxes.at(0), scores: scores.at(0), ..*level };
-        head.anchors += boxes.anchors;
+        *level = Level { first_anchor: head.anchors, columns, stride, ..*level };
+        head.anchors += anchors;
     }
     if let Some(top) = cut.top {
         (head.every_class, head.capacity, decoder.needs_nms) = (1, top, false);
     }
-    Some(decoder)
+    Some(decoder.with_extras(extras, values))
 }
