@@ -135,5 +135,7 @@ pub const MAX_CALIBRATION_PICTURES: usize = 256;
 pub const MAX_ENGINE_METADATA_BYTES: usize = 4 << 20;
 /// How often a build is started, each time with a quarter of the workspace, while memory runs out.
 pub const MAX_BUILD_ATTEMPTS: u32 = 3;
+/// How long TensorRT may work on an engine with no sign of progress. Before version 10 it gives none.
+pub const MAX_SILENT_BUILD: std::time::Duration = std::time::Duration::from_secs(6 * 3600);
 /// The bounds of a build's workspace.
 pub const WORKSPACE_BYTES: std::ops::RangeInclusive<usize> = 16 << 20..=4 << 30;

@@ -8,9 +8,12 @@ use jetlens::plan::{BatchMode, Plan, Precision, Target, Version};
 use crate::generator::{Chain, SAMPLES, chain};
 use crate::support::{error, numbers, options, targets};
 
-/// `JETLENS_CHAINS` asks for a longer run.
+/// `JETLENS_CHAINS` gives another count, or a range such as `39..40`.
 pub fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..std::env::var("JETLENS_CHAINS").map_or(count, |count| count.parse().expect("JETLENS_CHAINS is a number"))
+    let asked = std::env::var("JETLENS_CHAINS").unwrap_or(count.to_string());
+    let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
+    let seed = |text: &str| text.parse().expect("JETLENS_CHAINS is a number or a range");
+    seed(first)..seed(end)
 }
 
 fn describe(seed: u64, chain: &Chain, options: &ConvertOptions) -> String {
