@@ -75,12 +75,12 @@ pub fn measure(model: &Model, cameras: Vec<Camera>, options: &RunOptions, bench:
             // The first round only warms up.
             samples = Samples::default();
         }
-        for _ in 0..frames.div_ceil(ROUNDS) {
-            bench.time_frame(&mut samples)?;
-        }
-        for _ in 0..frames.div_ceil(ROUNDS) {
-            bench.time_stages(&mut samples)?;
-            floor.iter_mut().try_for_each(|floor| floor.time(&mut samples))?;
+        // Each has its turn alone, since two engines that alternate push each other out of the GPU's cache.
+        let turn = || 0..frames.div_ceil(ROUNDS);
+        turn().try_for_each(|_| bench.time_frame(&mut samples))?;
+        turn().try_for_each(|_| bench.time_stages(&mut samples))?;
+        if let Some(floor) = &mut floor {
+            turn().try_for_each(|_| floor.time(&mut samples))?;
         }
     }
     figures.set_latencies(samples);

@@ -23,7 +23,7 @@ use crate::graph::Graph;
 use crate::plan::{BatchMode, Feature, LayerKind, Plan, Precision, Target, Version};
 
 /// Part of every engine's key: raise it whenever a graph would get another plan than before.
-pub const REVISION: u32 = 3;
+pub const REVISION: u32 = 4;
 
 /// The last version on which implicit batch is the default.
 const LAST_TO_PREFER_IMPLICIT: Version = Version::V8_2;

@@ -81,6 +81,11 @@ pub fn local_response(net: &mut Net, x: TensorId, lrn: Lrn) -> Result<TensorId> 
 
 /// The layer wants at least two axes.
 pub fn softmax(net: &mut Net, x: TensorId, axis: usize) -> Result<TensorId> {
+    // TensorRT-RTX 1.6 can get the softmax of a single value wrong.
+    if net.shape(x)[axis] == 1 {
+        let zero = net.binary(Binary::Sub, x, x)?;
+        return net.with_scalar(Binary::Add, zero, 1.0);
+    }
     let matrix = net.with_rank(x, 2)?;
     net.layer(LayerKind::SoftMax { axis: axis + net.rank(matrix) - net.rank(x) }, &[matrix])
 }
