@@ -10,13 +10,11 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::abi::ExtraRule;
-use super::candidate::{Candidate, decode_tensors};
 use super::decoders::{Cut, HEAD_NOTE};
-use super::{Decoder, Extras, Vision};
-use crate::backend::cpu;
+use super::head_probe::{Probe, agree};
+use super::{Extras, Vision};
 use crate::config::DecodeOptions;
-use crate::convert::{ConvertOptions, convert};
-use crate::graph::{Activation, Binary, Graph, Op, Tensor, ValueId};
+use crate::graph::{Activation, Binary, Graph, Op, ValueId};
 
 /// Every order in which a level's convolutions may give its boxes, scores and extras.
 const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [1, 2, 0], [2, 1, 0], [0, 2, 1], [2, 0, 1]];
@@ -48,15 +46,13 @@ pub fn cut_head(graph: &Graph, options: &DecodeOptions) -> Option<Graph> {
         let parts = cut.parts().len();
         let pick = |level: &[ValueId]| order[..parts].iter().map(|&part| level.get(part).copied()).collect::<Vec<_>>();
         let ends: Vec<_> = ends.chunks(parts).flat_map(pick).collect::<Option<_>>()?;
-        let shortened = ended_at(graph, &ends, cut)?;
+        let mut shortened = ended_at(graph, &ends, cut).ok()?;
         let decoder = Vision::new(&shortened.signature(), options).ok()?.decoder;
-        let tail = Graph {
-            nodes: tail.iter().map(|&node| graph.nodes[node].clone()).collect(),
-            inputs: ends,
-            outputs: graph.outputs[..1].to_vec(),
-            ..graph.clone()
-        };
-        decodes_alike(tail, &probe(&shortened, &decoder), &whole, &decoder).ok()?.then_some(shortened)
+        let probe = Probe::new(graph, ends.into_iter().chain(prototypes.map(|(_, id)| *id)).collect(), parts);
+        let expected = probe.candidates(graph, tail.iter().copied(), &whole).ok()?;
+        let ours = probe.candidates(&shortened, graph.nodes.len()..shortened.nodes.len(), &decoder).ok()?;
+        shortened.prune();
+        agree(&expected, &ours).then_some(shortened)
     })
 }
 
@@ -90,79 +86,27 @@ fn find_tail(graph: &Graph) -> Option<(BTreeSet<usize>, Vec<ValueId>)> {
     Some((tail, ends.into_iter().collect()))
 }
 
-fn ended_at(graph: &Graph, ends: &[ValueId], cut: Cut) -> Option<Graph> {
-    let names = (0..).flat_map(|level| cut.parts().iter().map(move |part| format!("jetlens_{part}_{level}")));
-    let outputs = names.zip(ends.iter().copied()).chain(graph.outputs[1..].iter().cloned()).collect();
-    let mut graph = Graph { outputs, ..graph.clone() };
-    graph.metadata.insert(HEAD_NOTE.to_owned(), serde_json::to_string(&cut).ok()?);
-    graph.prune();
-    Some(graph)
-}
-
-fn decodes_alike(mut tail: Graph, probe: &[Tensor], whole: &Decoder, cut: &Decoder) -> Result<bool> {
-    tail.prune();
-    let plan = convert(&tail, &ConvertOptions { optimize: false, ..ConvertOptions::default() })?;
-    let (ends, prototypes) = probe.split_at(tail.inputs.len());
-    let outputs = [&cpu::evaluate(&plan, ends)?, prototypes].concat();
-    let (expected, ours) = (candidates(whole, &outputs), candidates(cut, probe));
-    let alike = |(a, b): (&Ranked, &Ranked)| {
-        a.class_id == b.class_id
-            && (a.score - b.score).abs() < 1e-5
-            && a.bounds.iter().zip(b.bounds).all(|(a, b)| (a - b).abs() < 0.01)
-            && a.extras.iter().zip(&b.extras).all(|(a, b)| (a - b).abs() < 1e-3)
-    };
-    Ok(whole.head.extras == cut.head.extras
-        && !ours.is_empty()
-        && expected.len() == ours.len()
-        && expected.iter().zip(&ours).all(alike))
-}
-
-/// Outputs with scattered values, and a distinct score for one class of every anchor and a second class of some.
-fn probe(shortened: &Graph, cut: &Decoder) -> Vec<Tensor> {
-    let scatter = |index: usize| (index as u32).wrapping_mul(0x9e37_79b1);
-    let (anchors, classes) = (cut.head.anchors as usize, cut.classes());
-    // A prime above any anchor count, so that multiplying by it shuffles them.
-    let logit = |anchor: usize| 3.0 - 10.0 * (anchor * 1_000_003 % anchors) as f32 / anchors as f32;
-    let tensors = shortened.outputs.iter().enumerate().map(|(index, &(_, id))| {
-        let ty = &shortened.value(id).ty;
-        let Some(level) = cut.head.level.iter().find(|level| level.scores.tensor as usize == index) else {
-            let values = (0..ty.elements()).map(|at| (scatter(at + index) >> 8) as f32 / (1 << 21) as f32 - 1.0);
-            return Tensor::f32(ty.shape.clone(), values.collect::<Vec<_>>());
-        };
-        let (cells, first) = (ty.elements() / classes, level.first_anchor as usize);
-        let mut values = vec![-20.0; ty.elements()];
-        for (cell, anchor) in (first..first + cells).enumerate() {
-            if anchor % 7 == 0 {
-                values[(anchor + 1) % classes * cells + cell] = logit(anchor) - 5.0 / anchors as f32;
-            }
-            values[anchor % classes * cells + cell] = logit(anchor);
-        }
-        Tensor::f32(ty.shape.clone(), values)
-    });
-    tensors.collect()
-}
-
-struct Ranked {
-    class_id: u32,
-    score: f32,
-    bounds: [f32; 4],
-    extras: Vec<f32>,
-}
-
-/// Best first, with no bound on their number but the model's own.
-fn candidates(decoder: &Decoder, outputs: &[Tensor]) -> Vec<Ranked> {
-    let mut head = decoder.head;
-    if decoder.needs_nms {
-        head.capacity = head.anchors;
+/// The graph with other outputs, and all its nodes.
+fn ended_at(graph: &Graph, ends: &[ValueId], cut: Cut) -> Result<Graph> {
+    let (mut graph, parts) = (graph.clone(), cut.parts());
+    let mut ends = ends.to_vec();
+    // An end-to-end YOLO measures a twelfth faster with its levels joined, and the others slower.
+    if cut.top.is_some() {
+        let join = |part| join_levels(&mut graph, ends.iter().copied().skip(part).step_by(parts.len()));
+        ends = (0..parts.len()).map(join).collect::<Result<_>>()?;
     }
-    let result = decode_tensors(&head, outputs, 0);
-    let mut all: Vec<_> = Candidate::all(&head, &result).collect();
-    all.sort_by_key(|candidate| Reverse(candidate.key()));
-    let ranked = |it: Candidate| Ranked {
-        class_id: it.class_id(&head),
-        score: it.score(),
-        bounds: it.bounds(),
-        extras: it.extras().into(),
+    let names = (0..).flat_map(|level| parts.iter().map(move |part| format!("jetlens_{part}_{level}")));
+    graph.outputs.splice(..1, names.zip(ends));
+    graph.metadata.insert(HEAD_NOTE.to_owned(), serde_json::to_string(&cut)?);
+    Ok(graph)
+}
+
+/// Gives `[1, channels, anchors]`.
+fn join_levels(graph: &mut Graph, levels: impl Iterator<Item = ValueId>) -> Result<ValueId> {
+    let flatten = |id| {
+        let (outer, cells) = graph.value(id).ty.shape.split_at(2);
+        graph.append(Op::Reshape([outer, &[cells.iter().product()]].concat()), vec![id])
     };
-    all.into_iter().map(ranked).collect()
+    let flat = levels.map(flatten).collect::<Result<_>>()?;
+    graph.append(Op::Concat { axis: 2 }, flat)
 }

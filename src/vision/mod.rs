@@ -6,6 +6,7 @@ mod candidate;
 pub mod decoders;
 pub mod drawing;
 mod head_cut;
+mod head_probe;
 pub mod host;
 mod kernels;
 mod labels;

@@ -94,6 +94,16 @@ fn an_offline_camera_fails_the_health_check() {
 }
 
 #[test]
+fn a_file_that_has_ended_is_down_and_no_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("one.y4m"), b"YUV4MPEG2 W2 H2 F30:1 C420\nFRAME\nyyyyuv").unwrap();
+    let service = Service::start(demo_in(&folder).args([SMALL, "--camera=name=clip,source=one.y4m"]));
+    let up = |camera| service.metric(&format!(r#"jetlens_camera_up{{camera="{camera}"}}"#));
+    wait_until("only the live camera is up", || [up("cam0"), up("clip")] == [1.0, 0.0]);
+    assert_eq!(service.get("/healthz").status, 200);
+}
+
+#[test]
 #[ignore = "needs prometheus-client"]
 fn prometheus_reads_the_metrics_whatever_the_names() {
     const PARSE: &str = "import json, sys; from prometheus_client.parser import text_string_to_metric_families as read

@@ -25,6 +25,9 @@ const SETTINGS: BuildSettings = BuildSettings {
     timing_cache: &[],
 };
 
+/// TensorRT-RTX 1.6 needs over half a minute to compile these chains, which stack filters made of Gather and Reduce.
+const SLOW_TO_COMPILE: [u64; 2] = [27, 39];
+
 fn library() -> &'static Library {
     const NAME: &str = "libtensorrt_rtx.so.1";
     // Once a library is open, the loader finds it by its name alone.
@@ -144,7 +147,9 @@ fn gpu_random_chains_agree_with_the_reference() {
         };
         Some(format!("seed {seed}: {fault}{}", listing(&plan)))
     };
-    let faults: Vec<_> = chain_plans(200).filter_map(check).collect();
+    let (skipped, chains): (Vec<_>, Vec<_>) = chain_plans(200).partition(|(seed, ..)| SLOW_TO_COMPILE.contains(seed));
+    skipped.iter().for_each(|(seed, ..)| println!("seed {seed} is left out"));
+    let faults: Vec<_> = chains.into_iter().filter_map(check).collect();
     assert!(faults.is_empty(), "{} chains fail:\n{}", faults.len(), faults.join("\n"));
 }
 

@@ -18,7 +18,7 @@ const CUT_WITH_POINT: Ports = &[("b", &[1, 4, 80, 80]), ("s", &[1, 5, 80, 80]), 
 const CUT_WITH_ANGLE: Ports = &[("b", &[1, 64, 80, 80]), ("s", &[1, 5, 80, 80]), ("e", &[1, 1, 80, 80])];
 const MODELS: [(&str, Ports, Notes); 11] = [
     ("yolov8", CUT, &[("jetlens.head", "{}")]),
-    ("yolo-end2end", CUT, &[("jetlens.head", r#"{"top":300}"#)]),
+    ("yolo-end2end", &[("b", &[1, 4, 8400]), ("s", &[1, 5, 8400])], &[("jetlens.head", r#"{"top":300}"#)]),
     ("yolov8", CUT_WITH_POINT, &[("jetlens.head", r#"{"extras":"doubled-points"}"#)]),
     ("yolov8", CUT_WITH_ANGLE, &[("jetlens.head", r#"{"extras":"sigmoid-angle"}"#)]),
     ("yolov8", &[("out", &[1, 39, 8400]), ("protos", &[1, 32, 16, 16])], &[]),

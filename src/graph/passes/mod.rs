@@ -6,6 +6,7 @@ mod patterns;
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 pub use fold::batch_norm_affine;
 
 use super::{Binary, Graph, Node, Op, Tensor, TensorType, Value, ValueId};
@@ -35,6 +36,14 @@ impl Graph {
     pub fn add_value(&mut self, ty: TensorType) -> ValueId {
         self.values.push(Value { name: format!("rewritten_{}", self.values.len()), ty, constant: None });
         ValueId(self.values.len() - 1)
+    }
+
+    /// Adds a last node, which has one output.
+    pub fn append(&mut self, op: Op, inputs: Vec<ValueId>) -> Result<ValueId> {
+        let ty = op.infer(&inputs.iter().map(|&id| &self.value(id).ty).collect::<Vec<_>>())?.remove(0);
+        let output = self.add_value(ty);
+        self.nodes.push(Node { name: self.value(output).name.clone(), op, inputs, outputs: vec![output] });
+        Ok(output)
     }
 
     pub fn add_constant(&mut self, tensor: Tensor) -> ValueId {

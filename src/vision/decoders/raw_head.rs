@@ -1,10 +1,11 @@
-//! A YOLO whose graph was cut after its last convolutions: box distances, class logits and any extras for each level,
-//! and then any prototypes of masks.
+//! A YOLO whose graph was cut after its last convolutions: box distances, class logits and any extras for each level
+//! or for all levels joined, and then any prototypes of masks.
 
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Grid;
 use super::{Decoder, Evidence, Extras, Task};
-use crate::vision::abi::{Boxes, ExtraRule, Level, MAX_LEVELS, Scores};
+use crate::vision::abi::{Boxes, ExtraRule, Field, Level, MAX_LEVELS, Scores};
 use crate::vision::{Recipe, Resize};
 
 /// The note on a graph that was cut. It holds a [`Cut`] as JSON.
@@ -41,30 +42,37 @@ impl Evidence<'_> {
 }
 
 pub(super) fn fit(evidence: &Evidence, cut: Cut) -> Option<Decoder> {
-    let parts = cut.parts().len();
-    let levels = Some(evidence.outputs() / parts).filter(|&levels| levels <= MAX_LEVELS)?;
+    let (parts, is_joined) = (cut.parts().len(), evidence.shape(0)?.len() == 2);
+    let groups = evidence.outputs() / parts;
+    let own_grid = |group| {
+        let (cells, columns) = (evidence.columns(group * parts)?.anchors, *evidence.shape(group * parts)?.last()?);
+        Some(Grid { stride: evidence.input.size[0].div_ceil(columns.max(1)).next_power_of_two(), columns, cells })
+    };
+    let grids: Vec<_> =
+        if is_joined { evidence.pyramid(evidence.columns(0)?.anchors) } else { (0..groups).map(own_grid).collect() }?;
     let (bins, classes) = (evidence.columns(0)?.channels / 4, evidence.columns(1)?.channels);
     let spare = if cut.extras.is_some() { evidence.columns(2)?.channels } else { 0 };
-    let (extras, values) = evidence.extras_for(cut.task(), Some(levels * parts), spare)?;
-    if bins == 0 || evidence.task.is_some_and(|task| task != cut.task()) {
+    let (extras, values) = evidence.extras_for(cut.task(), Some(groups * parts), spare)?;
+    if bins == 0 || grids.len() > MAX_LEVELS || evidence.task.is_some_and(|task| task != cut.task()) {
         return None;
     }
     let mut decoder = Decoder::new(0, classes, Boxes::GridDistances, Level::default(), Recipe::unit(Resize::Letterbox));
     let head = &mut decoder.head;
-    (head.levels, head.bins, head.scores) = (levels as u32, bins, Scores::Sigmoid);
+    (head.levels, head.bins, head.scores) = (grids.len() as u32, bins, Scores::Sigmoid);
     head.extra_rule = cut.extras.unwrap_or_default();
     if let Extras::Keypoints { values, .. } = extras {
         head.point_values = values as u32;
     }
-    for (level, first) in head.level[..levels].iter_mut().zip((0..).step_by(parts)) {
-        let (anchors, columns) = (evidence.columns(first)?.anchors, *evidence.shape(first)?.last()?);
+    for (index, (level, grid)) in head.level.iter_mut().zip(grids).enumerate() {
+        *level = Level { first_anchor: head.anchors, columns: grid.columns, stride: grid.stride as f32, ..*level };
+        let (first, offset) = if is_joined { (0, head.anchors) } else { (index * parts, 0) };
+        let anchors = evidence.columns(first)?.anchors;
         let fields = [(&mut level.boxes, 4 * bins), (&mut level.scores, classes), (&mut level.extras, values)];
         for (output, (field, channels)) in (first..first + parts).zip(fields) {
-            *field = evidence.columns(output).filter(|it| (it.channels, it.anchors) == (channels, anchors))?.at(0);
+            let table = evidence.columns(output).filter(|it| (it.channels, it.anchors) == (channels, anchors))?;
+            *field = Field { offset, ..table.at(0) };
         }
-        let stride = evidence.input.size[0].div_ceil(columns).next_power_of_two() as f32;
-        *level = Level { first_anchor: head.anchors, columns, stride, ..*level };
-        head.anchors += anchors;
+        head.anchors += grid.cells;
     }
     if let Some(top) = cut.top {
         (head.every_class, head.capacity, decoder.needs_nms) = (1, top, false);
