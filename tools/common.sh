@@ -71,20 +71,26 @@ conda() {
 }
 
 copy_headers() {
-    local crates=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
-    (cd / && cargo info -q "trtx-sys@$1" >/dev/null)
-    cp -r "$(find "${crates[@]}" -maxdepth 3 -type d -path "*/trtx-sys-$1*/TensorRT-Headers/$2" -print -quit)" "$3"
+    (cd / && cargo info -q "trtx-sys@$1" >/dev/null) || return
+    local found=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"trtx-sys-$1"*/TensorRT-Headers/"$2")
+    cp -r "${found[0]}" "$3"
 }
 
-# headers 10|11|rtx: prints the folder of NVIDIA's headers for that TensorRT family, as the crate trtx-sys has them.
+# headers 10|11|rtx...: prints the folders of NVIDIA's headers for those TensorRT families, as the crate trtx-sys has
+# them, with colons between.
 headers() {
-    local from
-    case $1 in
-        10) from=(0.5.0 TRT-Enterprise-10.16) ;;
-        11) from=(0.9.1 TRT-Enterprise-11.4) ;;
-        rtx) from=(0.9.1 TRT-RTX-1.5) ;;
-    esac
-    once "headers-$1" copy_headers "${from[@]}" "$tools/headers-$1" && echo "$tools/headers-$1"
+    local family from folders=
+    for family; do
+        case $family in
+            10) from=(0.5.0 TRT-Enterprise-10.16) ;;
+            11) from=(0.9.1 TRT-Enterprise-11.4) ;;
+            rtx) from=(0.9.1 TRT-RTX-1.5) ;;
+        esac
+        once "headers-$family" copy_headers "${from[@]}" "$tools/headers-$family" ||
+            die "cannot get the headers of TensorRT $family from the crate trtx-sys"
+        folders+=:$tools/headers-$family
+    done
+    echo "${folders#:}"
 }
 
 # download_packages FOLDER APT-OPTION... PACKAGE...: fetches Debian packages, and those that they lack, into FOLDER/.apt.

@@ -5,5 +5,6 @@ mod common;
 
 mod commands;
 mod profiles;
+mod scripts;
 mod service;
 mod trees;
