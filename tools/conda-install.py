@@ -3,6 +3,7 @@
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 import rattler
@@ -19,6 +20,8 @@ def main() -> None:
     parser.add_argument("specifications", nargs="+", metavar="NAME=VERSION")
     arguments = parser.parse_args()
     asyncio.run(install(arguments.folder, arguments.specifications))
+    # rattler's threads may still be releasing Python objects, which crashes an interpreter that is shutting down.
+    os._exit(0)
 
 
 if __name__ == "__main__":
