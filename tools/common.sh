@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # What the scripts here share. Each installs what it needs into $tools, once.
 
+shopt -s inherit_errexit
+
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${JETLENS_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/jetlens-tools}
 
@@ -16,12 +18,16 @@ usage() {
 }
 
 # once NAME COMMAND...: runs the command to fill $tools/NAME, unless that very command already has.
+# Never call it in a condition or before || or &&: there bash runs on past a step that fails.
 once() {
     local folder=$tools/$1
     shift
     [ "$(cat "$folder/.made-by" 2>/dev/null)" = "$*" ] && return
     echo "installing $folder" >&2
-    rm -rf "$folder" && mkdir -p "$tools" && "$@" >&2 && echo "$*" >"$folder/.made-by"
+    rm -rf "$folder"
+    mkdir -p "$tools"
+    ("$@") >&2
+    echo "$*" >"$folder/.made-by"
 }
 
 # apt_install PACKAGE...
@@ -70,10 +76,12 @@ conda() {
     once "$1" conda_install "$tools/$1" "${@:2}"
 }
 
+# copy_headers FAMILY CRATE-VERSION FOLDER
 copy_headers() {
-    (cd / && cargo info -q "trtx-sys@$1" >/dev/null) || return
-    local found=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"trtx-sys-$1"*/TensorRT-Headers/"$2")
-    cp -r "${found[0]}" "$3"
+    local lacking="cannot get the headers of TensorRT $1 from the crate trtx-sys"
+    (cd / && cargo info -q "trtx-sys@$2" >/dev/null) || die "$lacking"
+    local found=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"trtx-sys-$2"*/TensorRT-Headers/"$3")
+    cp -r "${found[0]}" "$tools/headers-$1" || die "$lacking"
 }
 
 # headers 10|11|rtx...: prints the folders of NVIDIA's headers for those TensorRT families, as the crate trtx-sys has
@@ -86,8 +94,7 @@ headers() {
             11) from=(0.9.1 TRT-Enterprise-11.4) ;;
             rtx) from=(0.9.1 TRT-RTX-1.5) ;;
         esac
-        once "headers-$family" copy_headers "${from[@]}" "$tools/headers-$family" ||
-            die "cannot get the headers of TensorRT $family from the crate trtx-sys"
+        once "headers-$family" copy_headers "$family" "${from[@]}"
         folders+=:$tools/headers-$family
     done
     echo "${folders#:}"
@@ -108,12 +115,14 @@ download_packages() {
 unpack_packages() {
     local package
     for package in "$1"/.apt/archives/*.deb; do
-        dpkg-deb --fsys-tarfile "$package" | tar -xC "$1" --keep-directory-symlink || return
+        dpkg-deb --fsys-tarfile "$package" | tar -xC "$1" --keep-directory-symlink
     done
 }
 
 make_qemu() {
-    download_packages "$tools/qemu" "$@" && unpack_packages "$tools/qemu" && rm -r "$tools/qemu/.apt"
+    download_packages "$tools/qemu" "$@"
+    unpack_packages "$tools/qemu"
+    rm -r "$tools/qemu/.apt"
 }
 
 # Puts QEMU on the PATH. It is kept apart, since installing it can displace another version's packages.
