@@ -52,3 +52,14 @@ fn an_install_that_fails_halfway_is_done_again_and_a_whole_one_is_not() {
     assert!(last.exists());
     succeed(&mut install("false"));
 }
+
+#[test]
+fn a_failed_download_of_qemu_stops_the_virtual_board_and_is_tried_again() {
+    for verb in ["run", "prove"] {
+        let home = tempfile::tempdir().unwrap();
+        let offline = "dpkg-query() { echo installed; }; apt-get() { return 100; }; export -f dpkg-query apt-get";
+        fail(&mut with_common(home.path(), &format!(r#"{offline}; tools/virtual-board {verb} "$tools""#)), 100);
+        assert!(home.path().join("qemu").is_dir());
+        assert!(!home.path().join("qemu/.made-by").exists());
+    }
+}
