@@ -195,9 +195,13 @@ fn cutting_a_head_changes_no_result() {
             let was_cut = String::from_utf8_lossy(&output.stderr).contains("last convolutions");
             (was_cut, json_lines(&output.stdout)[0]["objects"].take())
         };
-        let ((was_cut, cut), (was_cut_anyway, whole)) = (objects(&[]), objects(&["--keep-head"]));
-        assert!(was_cut && !was_cut_anyway && cut[2].is_object(), "{model}: {cut}");
-        assert!(agree(&cut, &whole, 0.0), "{model}: {cut}\n{whole}");
+        let (was_cut_anyway, whole) = objects(&["--keep-head"]);
+        // TensorRT-RTX gets joined levels.
+        for target in ["11", "rtx"] {
+            let (was_cut, cut) = objects(&["--target", target]);
+            assert!(was_cut && !was_cut_anyway && cut[2].is_object(), "{model} for {target}: {cut}");
+            assert!(agree(&cut, &whole, 0.0), "{model} for {target}: {cut}\n{whole}");
+        }
     }
 }
 

@@ -134,12 +134,13 @@ pub fn check_for_cpu(options: &ModelOptions) -> Result<()> {
 
 fn load_on_cpu(order: &Order) -> Result<LoadedModel> {
     check_for_cpu(&order.options)?;
-    let graph = order.graph(&order.snapshot()?)?;
+    let version = order.options.target.unwrap_or(Version::NEWEST);
+    let graph = order.graph(&order.snapshot()?, version)?;
     if order.options.backend == Backend::Auto {
         log::info!("no NVIDIA GPU was found, so the model runs on the CPU");
     }
     let precision = order.precision().unwrap_or(Precision::Fp32);
-    let options = order.convert_options(&graph, order.options.target.unwrap_or(Version::NEWEST), precision)?;
+    let options = order.convert_options(&graph, version, precision)?;
     let options = convert::ConvertOptions { fp16_inputs: false, fp16_outputs: false, ..options };
     let plan = convert::convert(&graph, &options).with_context(|| order.model.to_string())?;
     Ok(LoadedModel {

@@ -19,10 +19,10 @@ pub struct Preview {
 /// Any target may be asked for, whichever TensorRT is installed.
 pub fn preview(model: impl Into<Model>, options: &ModelOptions, request: &LoadRequest) -> Result<Preview> {
     let order = Order::new(model.into(), options, request)?;
-    let graph = order.graph(&order.snapshot()?)?;
     let on_cpu = options.backend == Backend::Cpu;
     let installed = || Library::installed().take_while(|_| !on_cpu).find_map(|found| found.library.ok());
     let version = options.target.or_else(|| installed().map(Library::target)).unwrap_or(Version::NEWEST);
+    let graph = order.graph(&order.snapshot()?, version)?;
     let precision = order.precision().unwrap_or(if on_cpu { Precision::Fp32 } else { Precision::Fp16 });
     let plan = convert(&graph, &order.convert_options(&graph, version, precision)?);
     Ok(Preview { plan: plan.with_context(|| order.model.to_string()), graph })

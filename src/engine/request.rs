@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::graph::{Graph, Signature, Tensor};
+use crate::plan::Version;
 
 /// Where a model's bytes are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,9 +117,9 @@ pub struct AdapterSettings {
 pub trait Adapter {
     fn settings(&self) -> &AdapterSettings;
 
-    /// Changes the imported graph, or refuses it before anything is built. Notes left in its metadata come back in the
-    /// loaded model's signature.
-    fn rewrite(&self, graph: Graph) -> Result<Graph>;
+    /// Changes the imported graph for a target, or refuses it before anything is built. Notes left in its metadata come
+    /// back in the loaded model's signature.
+    fn rewrite(&self, graph: Graph, target: Version) -> Result<Graph>;
 
     /// A picture as the rewritten model's one input, or `None` if the model takes no picture.
     fn input(&self, signature: &Signature, picture: Picture) -> Result<Option<Tensor>>;

@@ -12,9 +12,10 @@ use crate::camera::{self, View};
 use crate::config::{DecodeOptions, LabelFile};
 use crate::engine::{Adapter, AdapterSettings, Options, Picture, only_set};
 use crate::graph::{DType, Graph, Signature, Tensor};
+use crate::plan::Version;
 
 /// Raise it whenever a rewrite changes, so that stored engines are built again.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 const KEEP_HEAD: &str = "keep-head";
 
 #[derive(Debug)]
@@ -56,7 +57,7 @@ impl Adapter for FramePathAdapter {
         &self.settings
     }
 
-    fn rewrite(&self, graph: Graph) -> Result<Graph> {
+    fn rewrite(&self, graph: Graph, target: Version) -> Result<Graph> {
         let signature = graph.signature();
         match Vision::new(&signature, &self.decode) {
             Err(error) if !self.settings.lenient => return Err(error),
@@ -65,7 +66,8 @@ impl Adapter for FramePathAdapter {
         }
         // Labels are not in the key, so the cut must not depend on them.
         let unlabelled = DecodeOptions { labels: None, ..self.decode.clone() };
-        let cut = if self.settings.options.contains_key(KEEP_HEAD) { None } else { cut_head(&graph, &unlabelled) };
+        let keeps_head = self.settings.options.contains_key(KEEP_HEAD);
+        let cut = if keeps_head { None } else { cut_head(&graph, &unlabelled, target) };
         Ok(cut.inspect(|_| log::debug!("the engine ends at the head's last convolutions")).unwrap_or(graph))
     }
 

@@ -15,12 +15,13 @@ use super::head_probe::{Probe, agree};
 use super::{Extras, Vision};
 use crate::config::DecodeOptions;
 use crate::graph::{Activation, Binary, Graph, Op, ValueId};
+use crate::plan::Version;
 
 /// Every order in which a level's convolutions may give its boxes, scores and extras.
 const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [1, 2, 0], [2, 1, 0], [0, 2, 1], [2, 0, 1]];
 
 /// The graph without its tail, or `None` if it has none that our decoder can stand in for.
-pub fn cut_head(graph: &Graph, options: &DecodeOptions) -> Option<Graph> {
+pub fn cut_head(graph: &Graph, options: &DecodeOptions, target: Version) -> Option<Graph> {
     let Vision { decoder: whole, input, .. } = Vision::new(&graph.signature(), options).ok()?;
     let top = match whole.name {
         "yolov8" => None,
@@ -46,7 +47,7 @@ pub fn cut_head(graph: &Graph, options: &DecodeOptions) -> Option<Graph> {
         let parts = cut.parts().len();
         let pick = |level: &[ValueId]| order[..parts].iter().map(|&part| level.get(part).copied()).collect::<Vec<_>>();
         let ends: Vec<_> = ends.chunks(parts).flat_map(pick).collect::<Option<_>>()?;
-        let mut shortened = ended_at(graph, &ends, cut).ok()?;
+        let mut shortened = ended_at(graph, &ends, cut, joined_levels(cut, ends.len() / parts, target)).ok()?;
         let decoder = Vision::new(&shortened.signature(), options).ok()?.decoder;
         let probe = Probe::new(graph, ends.into_iter().chain(prototypes.map(|(_, id)| *id)).collect(), parts);
         let expected = probe.candidates(graph, tail.iter().copied(), &whole).ok()?;
@@ -86,14 +87,23 @@ fn find_tail(graph: &Graph) -> Option<(BTreeSet<usize>, Vec<ValueId>)> {
     Some((tail, ends.into_iter().collect()))
 }
 
+/// How many of the finest levels share their outputs. That costs a copy, so it is only for where it measures faster.
+fn joined_levels(cut: Cut, levels: usize, target: Version) -> usize {
+    match (target, cut) {
+        (Version::Rtx, Cut { top: None, extras: None }) => levels.saturating_sub(1),
+        (Version::Rtx, _) => levels,
+        _ => 0,
+    }
+}
+
 /// The graph with other outputs, and all its nodes.
-fn ended_at(graph: &Graph, ends: &[ValueId], cut: Cut) -> Result<Graph> {
+fn ended_at(graph: &Graph, ends: &[ValueId], cut: Cut, joined_levels: usize) -> Result<Graph> {
     let (mut graph, parts) = (graph.clone(), cut.parts());
     let mut ends = ends.to_vec();
-    // An end-to-end YOLO measures a twelfth faster with its levels joined, and the others slower.
-    if cut.top.is_some() {
+    if joined_levels > 1 {
+        let apart = ends.split_off(joined_levels * parts.len());
         let join = |part| join_levels(&mut graph, ends.iter().copied().skip(part).step_by(parts.len()));
-        ends = (0..parts.len()).map(join).collect::<Result<_>>()?;
+        ends = (0..parts.len()).map(join).chain(apart.into_iter().map(Ok)).collect::<Result<_>>()?;
     }
     let names = (0..).flat_map(|level| parts.iter().map(move |part| format!("jetlens_{part}_{level}")));
     graph.outputs.splice(..1, names.zip(ends));

@@ -226,6 +226,21 @@ fn the_top_k_of_a_cut_head_is_no_overflow() {
     assert_eq!((found.objects.len(), found.overflow), (5, 0));
 }
 
+#[test]
+fn a_cut_heads_levels_may_share_outputs_but_not_straddle_them() {
+    let model = |first: usize| {
+        let ports: [(_, &[_]); 4] =
+            [("b", &[1, 4, first]), ("s", &[1, 1, first]), ("c", &[1, 4, 84 - first]), ("t", &[1, 1, 84 - first])];
+        vision(&signature(INPUT, &ports, &[("jetlens.head", "{}")]), "auto")
+    };
+    // Cell 1, 1 of the levels with strides 16 and 32.
+    let scores = |cells: usize, at, logit| (0..cells).map(|cell| if cell == at { logit } else { -9.0 }).collect();
+    let outputs = [vec![0.25; 4 * 80], scores(80, 64 + 5, 2.0), vec![0.25; 4 * 4], scores(4, 3, 0.0)];
+    let found = find(&model(80).unwrap(), &outputs, &FilterOptions::default()).unwrap();
+    assert_eq!(brief(&found), [(0, 88, [40, 40, 56, 56]), (0, 50, [80, 80, 112, 112])]);
+    assert!(model(70).is_err());
+}
+
 /// What a cut head gives for these values in the cell whose centre is at 28, 12 of the input, and so at 56, 24.
 fn one_cell(rule: &str, distances: [f32; 4], extras: &[f32]) -> Found {
     let note = format!(r#"{{"top":1,"extras":"{rule}"}}"#);

@@ -14,9 +14,12 @@ type Notes = &'static [(&'static str, &'static str)];
 
 const CUT: Ports =
     &[("b0", &[1, 64, 80, 80]), ("s0", &[1, 5, 80, 80]), ("b1", &[1, 64, 40, 40]), ("s1", &[1, 5, 40, 40])];
+const PARTLY_JOINED: Ports =
+    &[("b0", &[1, 64, 8000]), ("s0", &[1, 5, 8000]), ("b1", &[1, 64, 20, 20]), ("s1", &[1, 5, 20, 20])];
 const CUT_WITH_POINT: Ports = &[("b", &[1, 4, 80, 80]), ("s", &[1, 5, 80, 80]), ("e", &[1, 3, 80, 80])];
 const CUT_WITH_ANGLE: Ports = &[("b", &[1, 64, 80, 80]), ("s", &[1, 5, 80, 80]), ("e", &[1, 1, 80, 80])];
-const MODELS: [(&str, Ports, Notes); 11] = [
+const MODELS: [(&str, Ports, Notes); 12] = [
+    ("yolov8", PARTLY_JOINED, &[("jetlens.head", "{}")]),
     ("yolov8", CUT, &[("jetlens.head", "{}")]),
     ("yolo-end2end", &[("b", &[1, 4, 8400]), ("s", &[1, 5, 8400])], &[("jetlens.head", r#"{"top":300}"#)]),
     ("yolov8", CUT_WITH_POINT, &[("jetlens.head", r#"{"extras":"doubled-points"}"#)]),

@@ -9,7 +9,7 @@ use crate::convert::ConvertOptions;
 use crate::engine::tensors::run_on_cpu;
 use crate::engine::{Examples, Model, Picture, ladder};
 use crate::graph::{DType, GraphBuilder, Port, Signature, TensorType, Unary, ValueId};
-use crate::plan::BatchMode;
+use crate::plan::{BatchMode, Version};
 
 const FP16: Step = Step { precision: Precision::Fp16, guarded: false, batch_mode: BatchMode::Explicit };
 const INT8: Step = Step { precision: Precision::Int8, ..FP16 };
@@ -139,7 +139,7 @@ fn real(model: &str, decoder: &str, keep_head: bool, pictures: &[&str]) -> (Veri
     let mut request = options.load_request(1).unwrap();
     request.examples = Examples::Pictures(pictures.iter().map(|name| data.join("images").join(name)).collect());
     let order = Order::new(Model::File(data.join(model)), &options.model_options, &request).unwrap();
-    let graph = order.graph(&order.snapshot().unwrap()).unwrap();
+    let graph = order.graph(&order.snapshot().unwrap(), Version::NEWEST).unwrap();
     (Verifier::new(&order, &graph, false).unwrap(), graph)
 }
 

@@ -57,7 +57,7 @@ pub fn work(order: &Order, attempt: &Attempt, report: Sink) -> Result<String> {
     if !attempt.distrust && existing.as_ref().is_some_and(is_approved) {
         return Ok(id);
     }
-    let graph = order.graph(&snapshot).map_err(as_final)?;
+    let graph = order.graph(&snapshot, attempt.target).map_err(as_final)?;
     drop(snapshot);
 
     let mut workshop = Workshop { order, attempt, report, library, store, key, graph, checking: None };

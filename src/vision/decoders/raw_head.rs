@@ -1,5 +1,5 @@
 //! A YOLO whose graph was cut after its last convolutions: box distances, class logits and any extras for each level
-//! or for all levels joined, and then any prototypes of masks.
+//! or run of joined levels, and then any prototypes of masks.
 
 use serde::{Deserialize, Serialize};
 
@@ -48,8 +48,12 @@ pub(super) fn fit(evidence: &Evidence, cut: Cut) -> Option<Decoder> {
         let (cells, columns) = (evidence.columns(group * parts)?.anchors, *evidence.shape(group * parts)?.last()?);
         Some(Grid { stride: evidence.input.size[0].div_ceil(columns.max(1)).next_power_of_two(), columns, cells })
     };
-    let grids: Vec<_> =
-        if is_joined { evidence.pyramid(evidence.columns(0)?.anchors) } else { (0..groups).map(own_grid).collect() }?;
+    let anchors = |group| Some(evidence.columns(group * parts)?.anchors);
+    let grids: Vec<_> = if is_joined {
+        evidence.pyramid((0..groups).try_fold(0u32, |sum, group| sum.checked_add(anchors(group)?))?)?
+    } else {
+        (0..groups).map(own_grid).collect::<Option<_>>()?
+    };
     let (bins, classes) = (evidence.columns(0)?.channels / 4, evidence.columns(1)?.channels);
     let spare = if cut.extras.is_some() { evidence.columns(2)?.channels } else { 0 };
     let (extras, values) = evidence.extras_for(cut.task(), Some(groups * parts), spare)?;
@@ -63,15 +67,17 @@ pub(super) fn fit(evidence: &Evidence, cut: Cut) -> Option<Decoder> {
     if let Extras::Keypoints { values, .. } = extras {
         head.point_values = values as u32;
     }
-    for (index, (level, grid)) in head.level.iter_mut().zip(grids).enumerate() {
+    let (mut group, mut offset) = (0, 0);
+    for (level, grid) in head.level.iter_mut().zip(grids) {
         *level = Level { first_anchor: head.anchors, columns: grid.columns, stride: grid.stride as f32, ..*level };
-        let (first, offset) = if is_joined { (0, head.anchors) } else { (index * parts, 0) };
-        let anchors = evidence.columns(first)?.anchors;
+        let anchors = anchors(group)?;
         let fields = [(&mut level.boxes, 4 * bins), (&mut level.scores, classes), (&mut level.extras, values)];
-        for (output, (field, channels)) in (first..first + parts).zip(fields) {
+        for (output, (field, channels)) in (group * parts..).take(parts).zip(fields) {
             let table = evidence.columns(output).filter(|it| (it.channels, it.anchors) == (channels, anchors))?;
             *field = Field { offset, ..table.at(0) };
         }
+        let left = anchors.checked_sub(offset + grid.cells)?;
+        (group, offset) = if left == 0 { (group + 1, 0) } else { (group, offset + grid.cells) };
         head.anchors += grid.cells;
     }
     if let Some(top) = cut.top {
