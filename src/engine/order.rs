@@ -113,7 +113,7 @@ impl Order {
     pub fn graph(&self, snapshot: &Snapshot, target: Version) -> Result<Graph> {
         let graph = snapshot.import(&ImportOptions { input_shapes: self.options.input_shape.clone() })?;
         match self.request.adapter.as_ref().filter(|_| !self.request.build.unchanged) {
-            Some(adapter) => adapter.rewrite(graph, target).with_context(|| self.model.to_string()),
+            Some(adapter) => adapter.rewrite(graph, target, self.batch()).with_context(|| self.model.to_string()),
             None => Ok(graph),
         }
     }

@@ -117,9 +117,9 @@ pub struct AdapterSettings {
 pub trait Adapter {
     fn settings(&self) -> &AdapterSettings;
 
-    /// Changes the imported graph for a target, or refuses it before anything is built. Notes left in its metadata come
-    /// back in the loaded model's signature.
-    fn rewrite(&self, graph: Graph, target: Version) -> Result<Graph>;
+    /// Changes the imported graph for a target and a batch size, or refuses it before anything is built. Notes left in
+    /// its metadata come back in the loaded model's signature.
+    fn rewrite(&self, graph: Graph, target: Version, batch: usize) -> Result<Graph>;
 
     /// A picture as the rewritten model's one input, or `None` if the model takes no picture.
     fn input(&self, signature: &Signature, picture: Picture) -> Result<Option<Tensor>>;

@@ -57,7 +57,7 @@ impl Adapter for FramePathAdapter {
         &self.settings
     }
 
-    fn rewrite(&self, graph: Graph, target: Version) -> Result<Graph> {
+    fn rewrite(&self, graph: Graph, target: Version, batch: usize) -> Result<Graph> {
         let signature = graph.signature();
         match Vision::new(&signature, &self.decode) {
             Err(error) if !self.settings.lenient => return Err(error),
@@ -67,7 +67,7 @@ impl Adapter for FramePathAdapter {
         // Labels are not in the key, so the cut must not depend on them.
         let unlabelled = DecodeOptions { labels: None, ..self.decode.clone() };
         let keeps_head = self.settings.options.contains_key(KEEP_HEAD);
-        let cut = if keeps_head { None } else { cut_head(&graph, &unlabelled, target) };
+        let cut = if keeps_head { None } else { cut_head(&graph, &unlabelled, target, batch) };
         Ok(cut.inspect(|_| log::debug!("the engine ends at the head's last convolutions")).unwrap_or(graph))
     }
 

@@ -21,7 +21,7 @@ use crate::plan::Version;
 const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [1, 2, 0], [2, 1, 0], [0, 2, 1], [2, 0, 1]];
 
 /// The graph without its tail, or `None` if it has none that our decoder can stand in for.
-pub fn cut_head(graph: &Graph, options: &DecodeOptions, target: Version) -> Option<Graph> {
+pub fn cut_head(graph: &Graph, options: &DecodeOptions, target: Version, batch: usize) -> Option<Graph> {
     let Vision { decoder: whole, input, .. } = Vision::new(&graph.signature(), options).ok()?;
     let top = match whole.name {
         "yolov8" => None,
@@ -47,7 +47,7 @@ pub fn cut_head(graph: &Graph, options: &DecodeOptions, target: Version) -> Opti
         let parts = cut.parts().len();
         let pick = |level: &[ValueId]| order[..parts].iter().map(|&part| level.get(part).copied()).collect::<Vec<_>>();
         let ends: Vec<_> = ends.chunks(parts).flat_map(pick).collect::<Option<_>>()?;
-        let mut shortened = ended_at(graph, &ends, cut, joined_levels(cut, ends.len() / parts, target)).ok()?;
+        let mut shortened = ended_at(graph, &ends, cut, joined_levels(cut, ends.len() / parts, target, batch)).ok()?;
         let decoder = Vision::new(&shortened.signature(), options).ok()?.decoder;
         let probe = Probe::new(graph, ends.into_iter().chain(prototypes.map(|(_, id)| *id)).collect(), parts);
         let expected = probe.candidates(graph, tail.iter().copied(), &whole).ok()?;
@@ -88,10 +88,10 @@ fn find_tail(graph: &Graph) -> Option<(BTreeSet<usize>, Vec<ValueId>)> {
 }
 
 /// How many of the finest levels share their outputs. That costs a copy, so it is only for where it measures faster.
-fn joined_levels(cut: Cut, levels: usize, target: Version) -> usize {
-    match (target, cut) {
-        (Version::Rtx, Cut { top: None, extras: None }) => levels.saturating_sub(1),
-        (Version::Rtx, _) => levels,
+fn joined_levels(cut: Cut, levels: usize, target: Version, batch: usize) -> usize {
+    match target {
+        Version::Rtx if cut.top.is_some() || cut.extras.is_some() => levels,
+        Version::Rtx if batch == 1 => levels.saturating_sub(1),
         _ => 0,
     }
 }
