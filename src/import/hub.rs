@@ -189,7 +189,7 @@ impl Processor {
         let training = Training {
             resize: resize.map(str::to_owned),
             crop: match self.crop_pct {
-                Some(share) => Some(share).filter(|_| resize == Some("crop")),
+                Some(share) => (resize == Some("crop")).then_some(share),
                 None => crop.zip(resized).map(|(crop, resized)| crop[0] / resized[0]),
             },
             cuts_less_first: true,

@@ -51,7 +51,7 @@ impl<P: Read + Write, D: DelayNs, const N: usize> Receiver<P, D, N> {
             match self.line.decoder.frame().map(|frame| frame.message) {
                 Ok(Message::Heartbeat(heartbeat)) => self.hello_due = heartbeat.acks != self.wants_acks,
                 Ok(Message::Event(event)) => {
-                    self.ack_due = Some(event.id).filter(|_| self.wants_acks);
+                    self.ack_due = self.wants_acks.then_some(event.id);
                     if self.last_event.replace(event.id) == Some(event.id) {
                         continue;
                     }

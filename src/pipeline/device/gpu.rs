@@ -137,7 +137,7 @@ impl GpuDevice {
 
     fn describe(&mut self, batch: &[Slot]) -> Result<()> {
         ensure!(batch.len() <= self.sleepers.len(), "the batch is larger than the engine's");
-        for (slot, descriptor) in batch.iter().zip(self.work.frames.chunks_exact_mut(size_of::<abi::Frame>())) {
+        for (slot, descriptor) in batch.iter().zip(self.work.frames.as_chunks_mut::<{ size_of::<abi::Frame>() }>().0) {
             let layout = &slot.frame.layout;
             ensure!(slot.pixels.bytes().len() >= layout.bytes(), "a frame is too short for its layout");
             let frame = describe_frame(layout, &slot.placement, slot.pixels.address_on(&self.stream)?);
